@@ -1,0 +1,3 @@
+//! Tests of the rows crate through its public API.
+
+mod schema;

@@ -1,0 +1,36 @@
+//! Wire types and resource names of the BigQuery Storage API.
+//!
+//! This crate does no I/O and knows no runtime. The messages are generated from `protos/`.
+
+pub mod descriptor;
+mod name;
+mod proto_rows;
+
+pub use generated::google::cloud::bigquery::storage::v1 as storage;
+pub use generated::google::rpc;
+pub use name::{DatasetName, NameError, StreamName, TableName};
+pub use proto_rows::ProtoRows;
+
+/// The largest `AppendRowsRequest` that BigQuery accepts, in encoded bytes.
+pub const MAX_REQUEST_BYTES: usize = 20 << 20;
+
+#[allow(missing_docs, clippy::all)]
+mod generated {
+    pub(crate) mod google {
+        /// The status type that Google's APIs share.
+        pub mod rpc {
+            include!("generated/google.rpc.rs");
+        }
+
+        pub(crate) mod cloud {
+            pub(crate) mod bigquery {
+                pub(crate) mod storage {
+                    /// The messages of `google.cloud.bigquery.storage.v1`.
+                    pub mod v1 {
+                        include!("generated/google.cloud.bigquery.storage.v1.rs");
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Turns `protos/` into the committed Rust of the wire crate.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use prost_build::Module;
+
+const ROOTS: &[&str] = &["google/cloud/bigquery/storage/v1/storage.proto"];
+const OUTPUT: &str = "crates/wire/src/generated";
+
+pub(crate) fn run(check: bool) -> Result<()> {
+    let (wanted, found) = (generate()?, committed()?);
+    if check {
+        ensure!(wanted == found, "{OUTPUT} differs from protos/; run `cargo xtask codegen`");
+        return Ok(());
+    }
+    found.keys().try_for_each(fs::remove_file)?;
+    Ok(wanted.iter().try_for_each(|(path, code)| fs::write(path, code))?)
+}
+
+fn generate() -> Result<BTreeMap<PathBuf, String>> {
+    let files = protox::compile(ROOTS, ["protos"])?.file.into_iter();
+    let requests = files.map(|file| (Module::from_protobuf_package_name(file.package()), file));
+    let modules = prost_build::Config::new()
+        .bytes(["."])
+        .btree_map(["."])
+        .enable_type_names()
+        .type_name_domain(["."], "type.googleapis.com")
+        // Two types are written by hand; their modules say why.
+        .extern_path(".google.cloud.bigquery.storage.v1.ProtoRows", "crate::ProtoRows")
+        .extern_path(".google.protobuf.DescriptorProto", "crate::descriptor::DescriptorProto")
+        .generate(requests.collect())?;
+    let path = |module: Module| Path::new(OUTPUT).join(module.to_file_name_or("_"));
+    Ok(modules.into_iter().map(|(module, code)| (path(module), code)).collect())
+}
+
+fn committed() -> Result<BTreeMap<PathBuf, String>> {
+    let read = |path: PathBuf| Ok((path.clone(), fs::read_to_string(path)?));
+    fs::read_dir(OUTPUT)?.map(|entry| read(entry?.path())).collect()
+}
