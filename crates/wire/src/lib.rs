@@ -5,11 +5,14 @@
 pub mod descriptor;
 mod name;
 mod proto_rows;
+mod status;
 
 pub use generated::google::cloud::bigquery::storage::v1 as storage;
 pub use generated::google::rpc;
 pub use name::{DatasetName, NameError, StreamName, TableName};
 pub use proto_rows::ProtoRows;
+pub use rpc::Status;
+pub use status::Code;
 
 /// The largest `AppendRowsRequest` that BigQuery accepts, in encoded bytes.
 pub const MAX_REQUEST_BYTES: usize = 20 << 20;

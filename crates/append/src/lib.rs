@@ -1,0 +1,10 @@
+//! State machines for BigQuery's Storage Write API: the [`writer`]'s side and the [`stream`]'s.
+//!
+//! They do no I/O and read no clock, so they run under any executor or none. Inputs are `handle_*`,
+//! outputs are `poll_*`, and time is an argument.
+
+mod retry;
+pub mod stream;
+pub mod writer;
+
+pub use retry::Backoff;
