@@ -2,6 +2,9 @@
 //!
 //! This crate does no I/O and knows no runtime.
 
+mod json;
+mod scan;
 pub mod schema;
+pub mod value;
 
 pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};

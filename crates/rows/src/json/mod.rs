@@ -1,0 +1,3 @@
+//! JSON: its syntax, and rows written in it.
+
+pub(crate) mod syntax;
