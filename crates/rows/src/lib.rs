@@ -8,3 +8,6 @@ pub mod schema;
 pub mod value;
 
 pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};
+
+#[cfg(feature = "arrow")]
+pub mod arrow;
