@@ -2,9 +2,19 @@
 //!
 //! This crate does no I/O and knows no runtime.
 
+mod batch;
+mod csv;
 mod json;
+mod output;
+mod plan;
+mod row_error;
 mod scan;
 pub mod schema;
 pub mod value;
 
+pub use batch::{Batch, Mark};
+pub use csv::{CsvEncoder, CsvField, CsvFields, CsvOptions, CsvRecord};
+pub use json::JsonEncoder;
+pub use plan::Plan;
+pub use row_error::RowError;
 pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};

@@ -18,6 +18,7 @@ mod geography;
 mod i256;
 mod interval;
 mod number;
+pub(crate) mod prefix;
 mod range;
 mod timestamp;
 
@@ -25,6 +26,7 @@ pub use civil::{
     MAX_DATE, MIN_DATE, pack_datetime, pack_time, parse_date, parse_datetime, parse_time,
     unpack_datetime, unpack_time,
 };
+pub(crate) use decimal::parse_whole_decimal;
 pub use decimal::{MAX_NUMERIC, fit_bignumeric, fit_numeric, parse_bignumeric, parse_numeric};
 pub use error::ValueError;
 pub use geography::check_geography;

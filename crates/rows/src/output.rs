@@ -1,0 +1,224 @@
+//! Writes protobuf fields.
+//!
+//! The buffer is kept initialised past its logical end. So a field is written as a few whole words
+//! after one bounds check, whatever its length, and only the part that counts is kept.
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub(crate) bytes: Vec<u8>,
+    /// The logical end of `bytes`.
+    pub(crate) len: usize,
+    /// Room for one value on its way in, kept here so that it is allocated once.
+    scratch: Vec<u8>,
+}
+
+/// A field's number and wire type, already encoded.
+#[derive(Clone, Copy)]
+pub(crate) struct Tag {
+    bytes: [u8; 4],
+    len: u8,
+    /// How many bytes [`Output::open`] leaves for the length: 1 or 2.
+    length_bytes: u8,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum WireType {
+    Varint = 0,
+    Fixed64 = 1,
+    Delimited = 2,
+}
+
+impl Tag {
+    /// Opens a row. Its length gets two bytes even where one would do: protobuf allows a padded
+    /// varint, and it saves moving nearly every row once its length is known.
+    pub(crate) const ROW: Self =
+        Self { bytes: [rowonce_wire::ProtoRows::ROW_TAG, 0, 0, 0], len: 1, length_bytes: 2 };
+
+    /// `number` is at most the column limit, so the tag takes at most three bytes.
+    pub(crate) fn new(number: usize, wire_type: WireType) -> Self {
+        let mut bytes = [0; 10];
+        let len = put_varint(&mut bytes, (number as u64) << 3 | wire_type as u64) as u8;
+        Self { bytes: [bytes[0], bytes[1], bytes[2], 0], len, length_bytes: 1 }
+    }
+}
+
+impl Output {
+    #[inline(always)]
+    pub(crate) fn varint(&mut self, tag: Tag, value: i64) {
+        self.field(tag, |room| put_varint(room, value as u64));
+    }
+
+    #[inline(always)]
+    pub(crate) fn bool(&mut self, tag: Tag, value: bool) {
+        self.field(tag, |room| {
+            room[0] = value.into();
+            1
+        });
+    }
+
+    #[inline(always)]
+    pub(crate) fn double(&mut self, tag: Tag, value: f64) {
+        self.field(tag, |room| {
+            room[..8].copy_from_slice(&value.to_le_bytes());
+            8
+        });
+    }
+
+    /// Writes the shortest little-endian two's complement.
+    #[inline(always)]
+    pub(crate) fn numeric(&mut self, tag: Tag, value: i128) {
+        let bits = ((value ^ (value >> 127)) << 1 | 1).cast_unsigned().ilog2();
+        self.leading_bytes(tag, &value.to_le_bytes(), bits as usize / 8 + 1);
+    }
+
+    /// Writes the first `length` of at most 32 bytes.
+    #[inline(always)]
+    pub(crate) fn leading_bytes<const N: usize>(
+        &mut self,
+        tag: Tag,
+        bytes: &[u8; N],
+        length: usize,
+    ) {
+        self.field(tag, |room| {
+            room[0] = length as u8;
+            room[1..=N].copy_from_slice(bytes);
+            1 + length
+        });
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&mut self, tag: Tag, bytes: &[u8]) {
+        if bytes.len() > 32 {
+            return self.long_bytes(tag, bytes);
+        }
+        self.field(tag, |room| {
+            room[0] = bytes.len() as u8;
+            copy_short(&mut room[1..], bytes);
+            1 + bytes.len()
+        });
+    }
+
+    /// Starts a field whose length is not known yet, and returns where its content starts.
+    #[inline(always)]
+    pub(crate) fn open(&mut self, tag: Tag) -> usize {
+        self.field(tag, |_| tag.length_bytes.into());
+        self.len
+    }
+
+    /// Fills in the length of the field that [`Self::open`] started.
+    #[inline(always)]
+    pub(crate) fn close(&mut self, tag: Tag, start: usize) {
+        match (tag.length_bytes, self.len - start) {
+            (1, length @ ..0x80) => self.bytes[start - 1] = length as u8,
+            (2, length @ ..0x4000) => {
+                self.bytes[start - 2..start]
+                    .copy_from_slice(&[length as u8 | 0x80, (length >> 7) as u8]);
+            }
+            _ => self.widen_length(tag, start),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn extend(&mut self, bytes: &[u8]) {
+        self.room(bytes.len()).copy_from_slice(bytes);
+        self.len += bytes.len();
+    }
+
+    /// The `size` bytes after the logical end.
+    #[inline(always)]
+    pub(crate) fn room(&mut self, size: usize) -> &mut [u8] {
+        let wanted = self.len..self.len.wrapping_add(size);
+        if self.bytes.get(wanted.clone()).is_none() {
+            return &mut self.grow(size)[..size];
+        }
+        &mut self.bytes[wanted]
+    }
+
+    /// Lends `work` an empty buffer beside the output itself.
+    pub(crate) fn with_scratch<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
+        let mut scratch = std::mem::take(&mut self.scratch);
+        scratch.clear();
+        let result = work(self, &mut scratch);
+        self.scratch = scratch;
+        result
+    }
+
+    /// Writes the tag. `content` then has 33 bytes or more, and says how many of them count.
+    #[inline(always)]
+    fn field(&mut self, tag: Tag, content: impl FnOnce(&mut [u8]) -> usize) {
+        let (start, tag_len) = (self.len, usize::from(tag.len & 3));
+        let room = self.room(36);
+        room[..4].copy_from_slice(&tag.bytes);
+        self.len = start + tag_len + content(&mut room[tag_len..][..33]);
+    }
+
+    #[inline(never)]
+    fn long_bytes(&mut self, tag: Tag, bytes: &[u8]) {
+        self.varint(tag, bytes.len() as i64);
+        self.extend(bytes);
+    }
+
+    #[inline(never)]
+    fn widen_length(&mut self, tag: Tag, start: usize) {
+        let mut length = [0; 10];
+        let needed = put_varint(&mut length, (self.len - start) as u64);
+        let at = start - usize::from(tag.length_bytes);
+        let extra = at + needed - start;
+        self.room(extra);
+        self.bytes.copy_within(start..self.len, start + extra);
+        self.bytes[at..at + needed].copy_from_slice(&length[..needed]);
+        self.len += extra;
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, size: usize) -> &mut [u8] {
+        // A little at a time, so the zeros are still in cache when rows replace them.
+        let needed = self.len + size;
+        self.bytes.reserve(needed - self.bytes.len());
+        self.bytes.resize((needed + 8192).min(self.bytes.capacity()), 0);
+        &mut self.bytes[self.len..]
+    }
+}
+
+/// Writes a varint into ten bytes of room, and returns its length.
+#[inline(always)]
+fn put_varint(room: &mut [u8], value: u64) -> usize {
+    const MORE: u64 = 0x8080_8080_8080_8080;
+    // Spreads the low 56 bits over eight bytes, by halves.
+    let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
+    let quarters = halves + (halves & 0x0fff_c000_0fff_c000) * 3;
+    let groups = quarters + (quarters & 0x3f80_3f80_3f80_3f80);
+    if value >> 56 == 0 {
+        let top_bit = (groups | 1).ilog2();
+        room[..8].copy_from_slice(&(groups | MORE & ((1 << top_bit) - 1)).to_le_bytes());
+        top_bit as usize / 8 + 1
+    } else {
+        room[..8].copy_from_slice(&(groups | MORE).to_le_bytes());
+        room[8..10].copy_from_slice(&[(value >> 56) as u8, 1]);
+        9 + (value >> 63) as usize
+    }
+}
+
+/// Copies at most 32 bytes as overlapping words, which beats a call to `memcpy`.
+#[inline(always)]
+fn copy_short(room: &mut [u8], bytes: &[u8]) {
+    let length = bytes.len();
+    let mut copy =
+        |at: usize, size: usize| room[at..at + size].copy_from_slice(&bytes[at..at + size]);
+    if length > 16 {
+        copy(0, 16);
+        copy(length - 16, 16);
+    } else if length >= 4 {
+        // Four words cover any length from 4 to 16, so lengths that vary cost no wrong guesses.
+        let last = length - 4;
+        copy(0, 4);
+        copy(last.min(4), 4);
+        copy(last.min(8), 4);
+        copy(last, 4);
+    } else if length > 0 {
+        copy(0, 1);
+        copy(length / 2, 1);
+        copy(length - 1, 1);
+    }
+}
