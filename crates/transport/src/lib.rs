@@ -1,0 +1,124 @@
+//! The calls that a client makes, and the back ends that carry them. Internal to rowonce: its API
+//! may change.
+//!
+//! A back end makes each call once and reports what came back. Retries, deadlines and offsets are
+//! the caller's.
+
+#[cfg(feature = "remote")]
+pub mod remote;
+mod resource;
+
+pub use async_trait::async_trait;
+pub use futures_util::stream::BoxStream;
+pub use http::HeaderMap;
+pub use resource::{Dataset, Page, Settings, Table};
+use rowonce_wire::storage::{
+    AppendRowsRequest, AppendRowsResponse, BatchCommitWriteStreamsRequest,
+    BatchCommitWriteStreamsResponse, CreateReadSessionRequest, CreateWriteStreamRequest,
+    FinalizeWriteStreamRequest, FinalizeWriteStreamResponse, FlushRowsRequest, FlushRowsResponse,
+    GetWriteStreamRequest, ReadRowsRequest, ReadRowsResponse, ReadSession, WriteStream,
+};
+use rowonce_wire::{DatasetName, Status, TableName};
+
+/// The outcome of a call.
+pub type Result<T> = std::result::Result<T, Status>;
+
+/// The responses of a streaming call. An error is the last item.
+pub type Responses<T> = BoxStream<'static, Result<T>>;
+
+/// Everything that a destination answers.
+pub trait Transport: WriteApi + ReadApi + TableApi {}
+
+impl<T: WriteApi + ReadApi + TableApi> Transport for T {}
+
+/// The BigQueryWrite service.
+#[async_trait]
+#[allow(missing_docs, reason = "the request types document the calls")]
+pub trait WriteApi: Send + Sync + 'static {
+    async fn create_write_stream(&self, request: CreateWriteStreamRequest) -> Result<WriteStream>;
+
+    async fn get_write_stream(&self, request: GetWriteStreamRequest) -> Result<WriteStream>;
+
+    /// Opens a connection. A failure to open it is the first response, and dropping the responses
+    /// cancels it.
+    fn append_rows(
+        &self,
+        options: AppendOptions,
+        requests: BoxStream<'static, AppendRowsRequest>,
+    ) -> Responses<AppendRowsResponse>;
+
+    async fn flush_rows(&self, request: FlushRowsRequest) -> Result<FlushRowsResponse>;
+
+    async fn finalize_write_stream(
+        &self,
+        request: FinalizeWriteStreamRequest,
+    ) -> Result<FinalizeWriteStreamResponse>;
+
+    async fn batch_commit_write_streams(
+        &self,
+        request: BatchCommitWriteStreamsRequest,
+    ) -> Result<BatchCommitWriteStreamsResponse>;
+}
+
+/// How one `AppendRows` connection travels. A back end with no network ignores it.
+#[derive(Clone, Debug, Default)]
+pub struct AppendOptions {
+    /// The value of the routing header, unescaped: `("write_stream", name)`, for example.
+    pub routing: Option<(&'static str, String)>,
+    /// Further request metadata.
+    pub headers: HeaderMap,
+}
+
+/// The BigQueryRead service.
+#[async_trait]
+#[allow(missing_docs, reason = "the request types document the calls")]
+pub trait ReadApi: Send + Sync + 'static {
+    async fn create_read_session(
+        &self,
+        request: CreateReadSessionRequest,
+        intervals: Intervals,
+    ) -> Result<ReadSession>;
+
+    fn read_rows(&self, request: ReadRowsRequest) -> Responses<ReadRowsResponse>;
+}
+
+/// The Arrow form in which a read session gives INTERVAL values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intervals {
+    /// `MonthDayNano`, as Google does. It cannot hold the longest intervals.
+    Standard,
+    /// A struct that holds them all, if the destination is rowonce's.
+    Exact,
+}
+
+impl Intervals {
+    /// The request header whose presence asks for [`Self::Exact`].
+    pub const EXACT_HEADER: &str = "x-rowonce-exact-intervals";
+}
+
+/// The datasets and tables of BigQuery's REST API.
+#[async_trait]
+#[allow(missing_docs, reason = "the names say it all")]
+pub trait TableApi: Send + Sync + 'static {
+    async fn create_dataset(&self, dataset: &Dataset) -> Result<Dataset>;
+
+    async fn get_dataset(&self, name: &DatasetName) -> Result<Dataset>;
+
+    /// One page, in the order of their ids. The first page's token is empty.
+    async fn list_datasets(&self, project: &str, page_token: &str) -> Result<Page<Dataset>>;
+
+    async fn delete_dataset(&self, name: &DatasetName, with_tables: bool) -> Result<()>;
+
+    async fn create_table(&self, table: &Table) -> Result<Table>;
+
+    async fn get_table(&self, name: &TableName) -> Result<Table>;
+
+    /// Like [`Self::list_datasets`]. The entries have no schema and no counts.
+    async fn list_tables(&self, name: &DatasetName, page_token: &str) -> Result<Page<Table>>;
+
+    async fn delete_table(&self, name: &TableName) -> Result<()>;
+
+    /// Deletes a table only if it is the one created at this time and has no rows, in one step.
+    /// Google has no such call, and answers `UNIMPLEMENTED` or `NOT_FOUND`.
+    async fn delete_empty_table(&self, name: &TableName, created_millis: i64) -> Result<()>;
+}

@@ -1,0 +1,179 @@
+//! The Storage Write and Storage Read services over gRPC.
+
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
+use http::{HeaderMap, HeaderValue};
+use prost::Message;
+use rowonce_wire::Status;
+use rowonce_wire::storage::{
+    AppendRowsRequest, AppendRowsResponse, BatchCommitWriteStreamsRequest,
+    BatchCommitWriteStreamsResponse, CreateReadSessionRequest, CreateWriteStreamRequest,
+    FinalizeWriteStreamRequest, FinalizeWriteStreamResponse, FlushRowsRequest, FlushRowsResponse,
+    GetWriteStreamRequest, ReadRowsRequest, ReadRowsResponse, ReadSession, WriteStream,
+};
+use tonic::client::Grpc;
+use tonic::metadata::MetadataMap;
+use tonic_prost::ProstCodec;
+
+use super::{Remote, connector, escape, from_tonic};
+use crate::{AppendOptions, BoxStream, Intervals, ReadApi, Responses, Result, WriteApi, async_trait};
+
+/// Above the 128 MiB that one batch of a read may have.
+const MAX_RESPONSE_BYTES: usize = 160 << 20;
+
+const WRITE: &str = "v1.BigQueryWrite";
+const READ: &str = "v1.BigQueryRead";
+
+/// Where a call goes, and what travels beside its messages.
+struct Route {
+    service: &'static str,
+    method: &'static str,
+    headers: HeaderMap,
+}
+
+#[async_trait]
+impl WriteApi for Remote {
+    async fn create_write_stream(&self, request: CreateWriteStreamRequest) -> Result<WriteStream> {
+        let route = Route::new(WRITE, "CreateWriteStream").by("parent", &request.parent);
+        self.unary(route, request).await
+    }
+
+    async fn get_write_stream(&self, request: GetWriteStreamRequest) -> Result<WriteStream> {
+        self.unary(Route::new(WRITE, "GetWriteStream").by("name", &request.name), request).await
+    }
+
+    fn append_rows(
+        &self,
+        options: AppendOptions,
+        requests: BoxStream<'static, AppendRowsRequest>,
+    ) -> Responses<AppendRowsResponse> {
+        let mut route = Route::new(WRITE, "AppendRows");
+        if let Some((key, value)) = &options.routing {
+            route = route.by(key, value);
+        }
+        route.headers.extend(options.headers);
+        // A socket of its own: connections then run in parallel, and a new one never inherits a
+        // socket that has gone silent.
+        self.streaming(self.client(self.0.connector.grpc()), route, requests)
+    }
+
+    async fn flush_rows(&self, request: FlushRowsRequest) -> Result<FlushRowsResponse> {
+        let route = Route::new(WRITE, "FlushRows").by("write_stream", &request.write_stream);
+        self.unary(route, request).await
+    }
+
+    async fn finalize_write_stream(
+        &self,
+        request: FinalizeWriteStreamRequest,
+    ) -> Result<FinalizeWriteStreamResponse> {
+        let route = Route::new(WRITE, "FinalizeWriteStream").by("name", &request.name);
+        self.unary(route, request).await
+    }
+
+    async fn batch_commit_write_streams(
+        &self,
+        request: BatchCommitWriteStreamsRequest,
+    ) -> Result<BatchCommitWriteStreamsResponse> {
+        let route = Route::new(WRITE, "BatchCommitWriteStreams").by("parent", &request.parent);
+        self.unary(route, request).await
+    }
+}
+
+#[async_trait]
+impl ReadApi for Remote {
+    async fn create_read_session(
+        &self,
+        request: CreateReadSessionRequest,
+        intervals: Intervals,
+    ) -> Result<ReadSession> {
+        let table = request.read_session.as_ref().map_or("", |session| &session.table);
+        let mut route = Route::new(READ, "CreateReadSession").by("read_session.table", table);
+        if intervals == Intervals::Exact {
+            route.headers.insert(Intervals::EXACT_HEADER, HeaderValue::from_static("1"));
+        }
+        self.unary(route, request).await
+    }
+
+    fn read_rows(&self, request: ReadRowsRequest) -> Responses<ReadRowsResponse> {
+        let route = Route::new(READ, "ReadRows").by("read_stream", &request.read_stream);
+        let requests = futures_util::stream::iter([request]).boxed();
+        self.streaming(self.client(self.0.grpc.clone()), route, requests)
+    }
+}
+
+impl Remote {
+    async fn unary<Q: Message + 'static, A: Message + Default + 'static>(
+        &self,
+        route: Route,
+        message: Q,
+    ) -> Result<A> {
+        let mut client = self.client(self.0.grpc.clone());
+        let (path, request) = self.request(route, message).await?;
+        let response = client.unary(request, path, ProstCodec::default()).await;
+        response.map(tonic::Response::into_inner).map_err(|error| self.failure(error))
+    }
+
+    fn streaming<Q: Message + 'static, A: Message + Default + 'static>(
+        &self,
+        mut client: Grpc<connector::Grpc>,
+        route: Route,
+        messages: BoxStream<'static, Q>,
+    ) -> Responses<A> {
+        let remote = self.clone();
+        let open = async move {
+            let (path, request) = remote.request(route, Outgoing(messages)).await?;
+            let response = client.streaming(request, path, ProstCodec::default()).await;
+            let responses = response.map_err(|error| remote.failure(error))?.into_inner();
+            Ok(responses.map_err(move |error| remote.failure(error)))
+        };
+        open.try_flatten_stream().boxed()
+    }
+
+    /// hyper's client is always ready, so no call waits for that.
+    fn client(&self, http: connector::Grpc) -> Grpc<connector::Grpc> {
+        Grpc::with_origin(http, self.0.grpc_origin.clone())
+            .max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    async fn request<T>(
+        &self,
+        Route { service, method, mut headers }: Route,
+        body: T,
+    ) -> Result<(http::uri::PathAndQuery, tonic::Request<T>)> {
+        let path = format!("/google.cloud.bigquery.storage.{service}/{method}");
+        headers.extend(self.credentials().await?);
+        let metadata = MetadataMap::from_headers(headers);
+        let request = tonic::Request::from_parts(metadata, Default::default(), body);
+        Ok((path.parse().expect("service and method names are valid in a path"), request))
+    }
+
+    fn failure(&self, error: tonic::Status) -> Status {
+        from_tonic(error, &self.0.grpc_origin)
+    }
+}
+
+impl Route {
+    fn new(service: &'static str, method: &'static str) -> Self {
+        Self { service, method, headers: HeaderMap::new() }
+    }
+
+    /// Google finds the region by this header. Without it, calls outside the US fail.
+    fn by(mut self, key: &str, value: &str) -> Self {
+        let value = format!("{key}={}", escape(value)).try_into().expect("it is escaped");
+        self.headers.insert("x-goog-request-params", value);
+        self
+    }
+}
+
+/// Hides the boxed stream's lifetime from the compiler, which otherwise cannot prove the call `Send`.
+struct Outgoing<T>(BoxStream<'static, T>);
+
+impl<T> futures_util::Stream for Outgoing<T> {
+    type Item = T;
+
+    fn poll_next(
+        mut self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<T>> {
+        self.0.poll_next_unpin(context)
+    }
+}

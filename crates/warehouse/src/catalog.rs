@@ -1,0 +1,207 @@
+//! Creating, listing and deleting datasets and tables.
+
+use rowonce_rows::{Field, Type};
+use rowonce_store::{Txn, Version};
+use rowonce_transport::{Dataset, Page, Result, Settings, Table, TableApi, async_trait};
+use rowonce_wire::{Code, DatasetName, Status, TableName};
+
+use crate::records::{
+    CATALOG_KEY, CatalogRecord, DatasetRecord, Read, TableRecord, dataset_key, datasets_prefix,
+    now_micros, put, table_key, tables_prefix,
+};
+use crate::{DEFAULT_LOCATION, Warehouse, invalid, store_status, unsupported};
+
+const PAGE: u32 = 1000;
+
+/// Settings that change what a table does. Keeping them without effect would mislead.
+const UNSUPPORTED_SETTINGS: &[&str] = &[
+    "defaultPartitionExpirationMs",
+    "defaultRoundingMode",
+    "defaultTableExpirationMs",
+    "expirationTime",
+    "externalDataConfiguration",
+    "materializedView",
+    "view",
+];
+
+#[async_trait]
+impl TableApi for Warehouse {
+    async fn create_dataset(&self, dataset: &Dataset) -> Result<Dataset> {
+        let mut settings = checked_settings(&dataset.settings)?;
+        settings.entry("location").or_insert(DEFAULT_LOCATION.into());
+        let record = DatasetRecord { created_millis: now_micros() / 1000, settings };
+        let (mut txn, key) = (Txn::new(), dataset_key(&dataset.name));
+        put(txn.guard(&key, None), &key, &record);
+        match self.commit(txn).await? {
+            true => Ok(describe_dataset(dataset.name.clone(), record)),
+            false => Err(exists("Dataset", &dataset.name)),
+        }
+    }
+
+    async fn get_dataset(&self, name: &DatasetName) -> Result<Dataset> {
+        Ok(describe_dataset(name.clone(), self.dataset(name).await?.value))
+    }
+
+    async fn list_datasets(&self, project: &str, page_token: &str) -> Result<Page<Dataset>> {
+        page(self.read_page(&datasets_prefix(project), page_token, PAGE).await?, |record: Read<_>| {
+            let name = DatasetName::new(project, record.name()).map_err(invalid)?;
+            Ok(describe_dataset(name, record.value))
+        })
+    }
+
+    async fn delete_dataset(&self, name: &DatasetName, with_tables: bool) -> Result<()> {
+        loop {
+            let mut txn = Txn::new();
+            self.guard_catalog(&mut txn).await?;
+            let dataset = self.dataset(name).await?;
+            let tables = self.read_page(&tables_prefix(name), "", PAGE).await?;
+            if !tables.is_empty() && !with_tables {
+                let message = format!("Dataset {name} is still in use; delete its tables first");
+                return Err(Status::new(Code::FailedPrecondition, message));
+            }
+            tables.iter().for_each(|table| drop_table(&mut txn, table));
+            let last_page = tables.len() < PAGE as usize;
+            if last_page {
+                dataset.guard(txn.delete(&dataset.key));
+            }
+            if self.commit(txn).await? && last_page {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn create_table(&self, table: &Table) -> Result<Table> {
+        refuse_defaults(table.schema.fields())?;
+        let (mut settings, key) = (checked_settings(&table.settings)?, table_key(&table.name));
+        loop {
+            let mut txn = Txn::new();
+            let catalog = self.guard_catalog(&mut txn).await?;
+            let dataset = self.dataset(table.name.dataset()).await?;
+            if self.read::<TableRecord>(&key).await?.is_some() {
+                return Err(exists("Table", &table.name));
+            }
+            settings.insert("type".into(), "TABLE".into());
+            settings.extend(dataset.settings.get("location").map(|at| ("location".into(), at.clone())));
+            let created_millis = (now_micros() / 1000).max(catalog.last_created_millis + 1);
+            let record = TableRecord {
+                id: Version::unique().to_string(),
+                created_millis,
+                changed_millis: created_millis,
+                schema: table.schema.clone(),
+                settings: settings.clone(),
+            };
+            dataset.guard(&mut txn);
+            put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });
+            put(&mut txn, &key, &record);
+            let record = Read { key: key.clone(), version: txn.id(), value: record };
+            if self.commit(txn).await? {
+                return self.describe_table(&table.name, record).await;
+            }
+        }
+    }
+
+    async fn get_table(&self, name: &TableName) -> Result<Table> {
+        self.describe_table(name, self.table(name).await?).await
+    }
+
+    async fn list_tables(&self, name: &DatasetName, page_token: &str) -> Result<Page<Table>> {
+        self.dataset(name).await?;
+        let records = self.read_page(&tables_prefix(name), page_token, PAGE).await?;
+        page(records, |record: Read<TableRecord>| {
+            let name = name.table(record.name()).map_err(invalid)?;
+            let mut table = Table::new(name, Default::default());
+            table.created_millis = Some(record.created_millis);
+            table.settings = record.value.settings;
+            Ok(table)
+        })
+    }
+
+    async fn delete_table(&self, name: &TableName) -> Result<()> {
+        loop {
+            let mut txn = Txn::new();
+            drop_table(&mut txn, &self.table(name).await?);
+            if self.commit(txn).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn delete_empty_table(&self, name: &TableName, created_millis: i64) -> Result<()> {
+        let (table, mut txn) = (self.table(name).await?, Txn::new());
+        drop_table(txn.guard_log_end(&table.id, 0), &table);
+        match table.created_millis == created_millis && self.commit(txn).await? {
+            true => Ok(()),
+            false => Err(Status::new(Code::FailedPrecondition, format!("Table {name} is in use"))),
+        }
+    }
+}
+
+impl Warehouse {
+    pub(crate) async fn table(&self, name: &TableName) -> Result<Read<TableRecord>> {
+        self.read(&table_key(name)).await?.ok_or_else(|| not_found("Table", name))
+    }
+
+    async fn dataset(&self, name: &DatasetName) -> Result<Read<DatasetRecord>> {
+        self.read(&dataset_key(name)).await?.ok_or_else(|| not_found("Dataset", name))
+    }
+
+    async fn guard_catalog(&self, txn: &mut Txn) -> Result<CatalogRecord> {
+        let catalog = self.read(CATALOG_KEY).await?;
+        txn.guard(CATALOG_KEY, catalog.as_ref().map(|catalog| catalog.version));
+        Ok(catalog.map(|catalog| catalog.value).unwrap_or_default())
+    }
+
+    async fn describe_table(&self, name: &TableName, record: Read<TableRecord>) -> Result<Table> {
+        let head = self.store.head(&record.id).await.map_err(store_status)?;
+        let mut table = Table::new(name.clone(), record.schema.clone());
+        table.created_millis = Some(record.created_millis);
+        table.modified_millis = Some(record.changed_millis.max(head.published_at_micros / 1000));
+        (table.rows, table.bytes) = (Some(head.rows), Some(head.bytes));
+        table.etag = Some(record.version.to_string());
+        table.settings = record.value.settings;
+        Ok(table)
+    }
+}
+
+fn describe_dataset(name: DatasetName, record: DatasetRecord) -> Dataset {
+    let mut dataset = Dataset::new(name);
+    (dataset.created_millis, dataset.settings) = (Some(record.created_millis), record.settings);
+    dataset
+}
+
+fn drop_table(txn: &mut Txn, table: &Read<TableRecord>) {
+    table.guard(txn.delete(&table.key).delete_prefix(&table.streams_prefix()).drop_log(&table.id));
+}
+
+fn page<R, T>(records: Vec<Read<R>>, describe: impl Fn(Read<R>) -> Result<T>) -> Result<Page<T>> {
+    let next = records.get(PAGE as usize - 1).map(|last| last.name().to_owned());
+    Ok(Page { items: records.into_iter().map(describe).collect::<Result<_>>()?, next })
+}
+
+/// Clients send `null` for what they leave unset.
+fn checked_settings(settings: &Settings) -> Result<Settings> {
+    let mut settings = settings.clone();
+    settings.retain(|_, value| !value.is_null());
+    match UNSUPPORTED_SETTINGS.iter().find(|name| settings.contains_key(**name)) {
+        Some(name) => Err(unsupported(format_args!("{name}; leave it out"))),
+        None => Ok(settings),
+    }
+}
+
+fn refuse_defaults(fields: &[Field]) -> Result<()> {
+    fields.iter().try_for_each(|field| match &field.kind {
+        _ if field.default.is_some() => {
+            Err(unsupported(format_args!("column defaults; remove that of {:?}", field.name)))
+        }
+        Type::Struct(inner) => refuse_defaults(inner),
+        _ => Ok(()),
+    })
+}
+
+pub(crate) fn not_found(kind: &str, name: impl std::fmt::Display) -> Status {
+    Status::new(Code::NotFound, format_args!("Not found: {kind} {name}"))
+}
+
+fn exists(kind: &str, name: impl std::fmt::Display) -> Status {
+    Status::new(Code::AlreadyExists, format_args!("Already Exists: {kind} {name}"))
+}

@@ -1,0 +1,62 @@
+//! Tables, streams and scans over the store. Internal to rowonce: its API may change.
+//!
+//! A [`Warehouse`] is a [`Transport`](rowonce_transport::Transport): the embedded client calls it
+//! directly, and the server calls it for the network. It keeps no state of its own. Every change is
+//! a guarded transaction, so any number of them may share one store.
+
+mod append;
+mod catalog;
+mod records;
+mod scan;
+mod stored;
+mod streams;
+mod workers;
+
+use std::sync::Arc;
+
+use rowonce_store::{Outcome, Store, Txn};
+use rowonce_transport::Result;
+use rowonce_wire::{Code, Status};
+use tokio::sync::Semaphore;
+
+/// The region that datasets are in unless they name one.
+const DEFAULT_LOCATION: &str = "US";
+
+/// The tables in one store. Cheap to clone.
+#[derive(Clone)]
+pub struct Warehouse {
+    store: Store,
+    /// Bytes of requests that are being decoded, over all connections.
+    decoding: Arc<Semaphore>,
+}
+
+impl Warehouse {
+    /// Serves the tables of this store.
+    pub fn new(store: Store) -> Self {
+        Self { store, decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)) }
+    }
+
+    /// Whether the transaction held. If it did not, read again and build another.
+    async fn commit(&self, txn: Txn) -> Result<bool> {
+        Ok(self.store.commit(txn).await.map_err(store_status)? == Outcome::Committed)
+    }
+}
+
+/// A store's failure as a status. Only what passes without anyone's help is retried by clients.
+pub fn store_status(error: rowonce_store::Error) -> Status {
+    use rowonce_store::Error::{Closed, Damaged, Locked};
+    let code = match error {
+        Damaged { .. } => Code::DataLoss,
+        Locked { .. } | Closed => Code::Unavailable,
+        _ => Code::FailedPrecondition,
+    };
+    Status::new(code, error)
+}
+
+fn invalid(problem: impl std::fmt::Display) -> Status {
+    Status::new(Code::InvalidArgument, problem)
+}
+
+fn unsupported(what: impl std::fmt::Display) -> Status {
+    Status::new(Code::Unimplemented, format_args!("rowonce's own tables do not support {what}"))
+}

@@ -1,0 +1,157 @@
+//! What the warehouse keeps in the store's records, and under which keys. Values are JSON.
+
+use std::ops::{Deref, DerefMut};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rowonce_append::stream::Stream;
+use rowonce_rows::Schema;
+use rowonce_store::{Record, Txn, Version};
+use rowonce_transport::{Result, Settings};
+use rowonce_wire::{Code, DatasetName, Status, TableName};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Warehouse, store_status};
+
+/// Creating a table rewrites it, which is how deleting a dataset notices a new table.
+pub(crate) const CATALOG_KEY: &str = "catalog";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct CatalogRecord {
+    /// Creation times never repeat, since a load tells tables of one name apart by them.
+    pub(crate) last_created_millis: i64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct DatasetRecord {
+    pub(crate) created_millis: i64,
+    pub(crate) settings: Settings,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct TableRecord {
+    /// Names its log and its streams. A table that is created again gets another.
+    pub(crate) id: String,
+    pub(crate) created_millis: i64,
+    pub(crate) changed_millis: i64,
+    pub(crate) schema: Schema,
+    pub(crate) settings: Settings,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StreamRecord {
+    pub(crate) state: Stream,
+    pub(crate) created_micros: i64,
+    /// Of the last change.
+    pub(crate) active_micros: i64,
+    pub(crate) committed_micros: Option<i64>,
+}
+
+/// A record as it was read.
+#[derive(Clone)]
+pub(crate) struct Read<T> {
+    pub(crate) key: String,
+    pub(crate) version: Version,
+    pub(crate) value: T,
+}
+
+pub(crate) fn datasets_prefix(project: &str) -> String {
+    format!("datasets/{project}/")
+}
+
+pub(crate) fn dataset_key(name: &DatasetName) -> String {
+    datasets_prefix(name.project()) + name.id()
+}
+
+pub(crate) fn tables_prefix(name: &DatasetName) -> String {
+    format!("tables/{}/{}/", name.project(), name.id())
+}
+
+pub(crate) fn table_key(name: &TableName) -> String {
+    tables_prefix(name.dataset()) + name.id()
+}
+
+impl TableRecord {
+    pub(crate) fn streams_prefix(&self) -> String {
+        format!("streams/{}/", self.id)
+    }
+}
+
+impl Warehouse {
+    pub(crate) async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<Read<T>>> {
+        self.store.get(key).await.map_err(store_status)?.map(Read::parse).transpose()
+    }
+
+    pub(crate) async fn read_page<T: DeserializeOwned>(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<Read<T>>> {
+        let records = self.store.list(prefix, &format!("{prefix}{after}"), limit).await;
+        records.map_err(store_status)?.into_iter().map(Read::parse).collect()
+    }
+}
+
+impl<T> Read<T> {
+    /// The last part of its key.
+    pub(crate) fn name(&self) -> &str {
+        self.key.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Makes the transaction depend on nobody having changed the record.
+    pub(crate) fn guard(&self, txn: &mut Txn) {
+        txn.guard(&self.key, Some(self.version));
+    }
+
+    /// Guards the record and writes it. From then on it stands for what the transaction stores.
+    pub(crate) fn rewrite(&mut self, txn: &mut Txn)
+    where
+        T: Serialize,
+    {
+        self.guard(txn);
+        put(txn, &self.key, &self.value);
+        self.version = txn.id();
+    }
+
+    fn parse(Record { key, version, value }: Record) -> Result<Self>
+    where
+        T: DeserializeOwned,
+    {
+        match serde_json::from_slice(&value) {
+            Ok(value) => Ok(Self { key, version, value }),
+            Err(error) => Err(Status::new(
+                Code::DataLoss,
+                format!("the record {key:?} cannot be read ({error}); restore the store from a copy"),
+            )),
+        }
+    }
+}
+
+impl<T> Deref for Read<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Read<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+pub(crate) fn put(txn: &mut Txn, key: &str, value: &impl Serialize) {
+    txn.put(key, serde_json::to_vec(value).expect("a record has only string keys"));
+}
+
+pub(crate) fn now_micros() -> i64 {
+    let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    since_1970.as_micros().try_into().unwrap_or(i64::MAX)
+}
+
+pub(crate) fn timestamp(micros: i64) -> prost_types::Timestamp {
+    let nanos = micros.rem_euclid(1_000_000) as i32 * 1000;
+    prost_types::Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
+}
