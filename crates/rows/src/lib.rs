@@ -10,6 +10,7 @@ mod plan;
 mod row_error;
 mod scan;
 pub mod schema;
+mod ser;
 pub mod value;
 
 pub use batch::{Batch, Mark};
@@ -18,6 +19,7 @@ pub use json::JsonEncoder;
 pub use plan::Plan;
 pub use row_error::RowError;
 pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};
+pub use ser::SerdeEncoder;
 
 #[cfg(feature = "arrow")]
 pub mod arrow;

@@ -202,7 +202,7 @@ fn put_varint(room: &mut [u8], value: u64) -> usize {
 
 /// Copies at most 32 bytes as overlapping words, which beats a call to `memcpy`.
 #[inline(always)]
-fn copy_short(room: &mut [u8], bytes: &[u8]) {
+pub(crate) fn copy_short(room: &mut [u8], bytes: &[u8]) {
     let length = bytes.len();
     let mut copy =
         |at: usize, size: usize| room[at..at + size].copy_from_slice(&bytes[at..at + size]);

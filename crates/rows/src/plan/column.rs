@@ -24,8 +24,8 @@ pub(crate) struct Column {
     pub(crate) json_key_head: ([u8; 16], u32),
     /// The sibling whose key followed this one's last time.
     pub(crate) successor: usize,
-    /// The name and the column of each field of the Rust struct that was last written here.
-    pub(crate) struct_fields: Vec<(&'static str, usize)>,
+    /// The name of the Rust field that was last written here.
+    pub(crate) rust_name: &'static str,
     /// Counts the records written here. A field is filled when its `filled_in` equals this, so
     /// nothing needs clearing between rows.
     pub(crate) records: u64,
@@ -46,6 +46,11 @@ pub(crate) struct Details {
     pub(crate) names: Names,
     /// Room for the key that is being looked up.
     pub(crate) key: Vec<u8>,
+    /// Room for the text of a Rust value, and for the integers that make up a time.
+    pub(crate) buffer: Vec<u8>,
+    pub(crate) parts: Vec<i64>,
+    /// Whether Rust fields that name none of this record's are skipped.
+    pub(crate) ignore_unknown: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,7 +198,7 @@ impl Column {
             json_key_head: (crate::scan::chunk(&json_key, 0), (1 << json_key.len().min(16)) - 1),
             json_key: json_key.into(),
             successor: number,
-            struct_fields: Vec::new(),
+            rust_name: "\0",
             records: 0,
             filled_in: 0,
             nullable: field.mode == Mode::Nullable,

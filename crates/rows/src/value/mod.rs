@@ -10,7 +10,7 @@
 //! assert!(parse_numeric(b"0.0000000001").is_err());
 //! ```
 
-mod civil;
+pub(crate) mod civil;
 mod cursor;
 mod decimal;
 mod error;
