@@ -43,7 +43,8 @@ impl TableApi for Warehouse {
     }
 
     async fn list_datasets(&self, project: &str, page_token: &str) -> Result<Page<Dataset>> {
-        page(self.read_page(&datasets_prefix(project), page_token, PAGE).await?, |record: Read<_>| {
+        let records = self.read_page(&datasets_prefix(project), page_token, PAGE).await?;
+        page(records, |record: Read<DatasetRecord>| {
             let name = DatasetName::new(project, record.name()).map_err(invalid)?;
             Ok(describe_dataset(name, record.value))
         })
@@ -81,7 +82,8 @@ impl TableApi for Warehouse {
                 return Err(exists("Table", &table.name));
             }
             settings.insert("type".into(), "TABLE".into());
-            settings.extend(dataset.settings.get("location").map(|at| ("location".into(), at.clone())));
+            settings
+                .extend(dataset.settings.get("location").map(|at| ("location".into(), at.clone())));
             let created_millis = (now_micros() / 1000).max(catalog.last_created_millis + 1);
             let record = TableRecord {
                 id: Version::unique().to_string(),

@@ -122,7 +122,9 @@ impl<T> Read<T> {
             Ok(value) => Ok(Self { key, version, value }),
             Err(error) => Err(Status::new(
                 Code::DataLoss,
-                format!("the record {key:?} cannot be read ({error}); restore the store from a copy"),
+                format!(
+                    "the record {key:?} cannot be read ({error}); restore the store from a copy"
+                ),
             )),
         }
     }

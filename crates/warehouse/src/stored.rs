@@ -50,7 +50,8 @@ impl StoredBatch {
         }
         let end = usize::try_from(u64::from_le_bytes(*length)).ok();
         let end = end.and_then(|length| length.checked_add(HEADER_BYTES));
-        let end = end.filter(|&end| end <= stored.len()).ok_or_else(|| damaged("it is cut short"))?;
+        let end =
+            end.filter(|&end| end <= stored.len()).ok_or_else(|| damaged("it is cut short"))?;
         Ok(Self { schema: stored.slice(HEADER_BYTES..end), batch: stored.slice(end..) })
     }
 

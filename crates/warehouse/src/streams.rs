@@ -158,7 +158,8 @@ impl OpenStream {
             active_micros: now,
             committed_micros: None,
         };
-        let record = Read { key: table.streams_prefix() + name.id(), version: table.version, value };
+        let record =
+            Read { key: table.streams_prefix() + name.id(), version: table.version, value };
         Self { name, table, record }
     }
 

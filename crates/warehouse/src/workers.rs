@@ -22,7 +22,8 @@ static QUEUE: LazyLock<Sender<(Job, SemaphorePermit<'static>)>> = LazyLock::new(
     for _ in 0..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
         let jobs = jobs.clone();
         // A panic fails its own job, and the thread goes on.
-        let work = move || jobs.iter().for_each(|(job, _)| drop(catch_unwind(AssertUnwindSafe(job))));
+        let work =
+            move || jobs.iter().for_each(|(job, _)| drop(catch_unwind(AssertUnwindSafe(job))));
         thread::Builder::new().name("rowonce-decode".into()).spawn(work).ok();
     }
     queue

@@ -15,7 +15,9 @@ use tonic::metadata::MetadataMap;
 use tonic_prost::ProstCodec;
 
 use super::{Remote, connector, escape, from_tonic};
-use crate::{AppendOptions, BoxStream, Intervals, ReadApi, Responses, Result, WriteApi, async_trait};
+use crate::{
+    AppendOptions, BoxStream, Intervals, ReadApi, Responses, Result, WriteApi, async_trait,
+};
 
 /// Above the 128 MiB that one batch of a read may have.
 const MAX_RESPONSE_BYTES: usize = 160 << 20;

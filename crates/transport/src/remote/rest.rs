@@ -115,7 +115,8 @@ impl Remote {
 
     fn not_bigquery(&self, problem: impl std::fmt::Display) -> Status {
         let origin = &self.0.rest_origin;
-        let message = format!("{origin} does not answer as BigQuery does ({problem}); check the URL");
+        let message =
+            format!("{origin} does not answer as BigQuery does ({problem}); check the URL");
         Status::new(Code::Unimplemented, message)
     }
 }

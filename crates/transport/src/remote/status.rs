@@ -88,7 +88,8 @@ const REST_CODES: &[(Code, &str, u16, &str)] = &[
 /// The HTTP status and the JSON body with which the REST API reports a failure.
 pub fn http_status(status: &Status) -> (StatusCode, serde_json::Value) {
     let known = REST_CODES.iter().find(|(code, ..)| *code == status.code());
-    let &(_, name, http, reason) = known.unwrap_or(&(Code::Unknown, "UNKNOWN", 500, "backendError"));
+    let &(_, name, http, reason) =
+        known.unwrap_or(&(Code::Unknown, "UNKNOWN", 500, "backendError"));
     let message = &status.message;
     let errors = [serde_json::json!({"domain": "global", "reason": reason, "message": message})];
     let error =

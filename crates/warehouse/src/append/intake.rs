@@ -111,7 +111,9 @@ async fn turn_to(
     }
     let stream = Arc::new(warehouse.open_stream(&name).await?);
     let descriptor = descriptor.ok_or_else(|| {
-        invalid(format_args!("the first request for a stream needs a writer_schema. Entity: {name}"))
+        invalid(format_args!(
+            "the first request for a stream needs a writer_schema. Entity: {name}"
+        ))
     })?;
     let compile = move || {
         let decoder = Decoder::new(&stream.table.schema, &descriptor);

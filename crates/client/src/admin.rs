@@ -1,0 +1,131 @@
+//! Creating, finding and deleting datasets and tables.
+
+use rowonce_rows::Schema;
+use rowonce_transport::{Dataset, Page, Table};
+use rowonce_wire::{Code, Status, TableName};
+
+use crate::{Client, Result};
+
+impl Client {
+    /// A table's schema, size and settings.
+    pub async fn table(&self, table: &str) -> Result<Table> {
+        let name = self.table_name(table)?;
+        self.retry(|| self.transport().get_table(&name)).await
+    }
+
+    /// Like [`Self::table`], with `None` for a table that does not exist.
+    pub async fn find_table(&self, table: &str) -> Result<Option<Table>> {
+        unless(Code::NotFound, self.table(table).await)
+    }
+
+    /// Creates a table, and its dataset if that is missing.
+    ///
+    /// A table that exists is returned as it is, whatever its schema.
+    pub async fn create_table(&self, table: &str, schema: &Schema) -> Result<Table> {
+        self.create_table_with(&Table::new(self.table_name(table)?, schema.clone())).await
+    }
+
+    /// Like [`Self::create_table`], with settings such as partitioning or a primary key.
+    pub async fn create_table_with(&self, table: &Table) -> Result<Table> {
+        let create = || self.retry(|| self.transport().create_table(table));
+        let mut created = create().await;
+        if created.as_ref().is_err_and(|error| error.code() == Some(Code::NotFound)) {
+            self.create_dataset(&Dataset::new(table.name.dataset().clone())).await?;
+            created = create().await;
+        }
+        match unless(Code::AlreadyExists, created)? {
+            Some(created) => Ok(created),
+            None => self.table(&table.name.path()).await,
+        }
+    }
+
+    /// Deletes a table with its rows and streams.
+    pub async fn delete_table(&self, table: &str) -> Result<()> {
+        let name = self.table_name(table)?;
+        self.delete(|| self.transport().delete_table(&name)).await
+    }
+
+    /// Deletes this very table if it has no rows, in one step, and says whether it did.
+    ///
+    /// BigQuery has no such call, so there the table always stays.
+    pub async fn delete_table_if_empty(&self, table: &Table) -> Result<bool> {
+        let created = table.created_millis.unwrap_or_default();
+        let call = || self.transport().delete_empty_table(&table.name, created);
+        match self.retry(call).await {
+            Err(crate::Error::Refused(_)) => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+
+    /// The names of a dataset's tables, in order.
+    pub async fn tables(&self, dataset: &str) -> Result<Vec<TableName>> {
+        let name = &self.dataset_name(dataset)?;
+        let page = |token: String| async move { self.transport().list_tables(name, &token).await };
+        Ok(self.all_pages(page).await?.into_iter().map(|table| table.name).collect())
+    }
+
+    /// Creates a dataset. One that exists is returned as it is.
+    pub async fn create_dataset(&self, dataset: &Dataset) -> Result<Dataset> {
+        let created = self.retry(|| self.transport().create_dataset(dataset)).await;
+        match unless(Code::AlreadyExists, created)? {
+            Some(created) => Ok(created),
+            None => self.dataset(&dataset.name.path()).await,
+        }
+    }
+
+    /// A dataset's settings.
+    pub async fn dataset(&self, dataset: &str) -> Result<Dataset> {
+        let name = self.dataset_name(dataset)?;
+        self.retry(|| self.transport().get_dataset(&name)).await
+    }
+
+    /// The datasets of the client's project, in order.
+    pub async fn datasets(&self) -> Result<Vec<Dataset>> {
+        let page = |token: String| async move {
+            self.transport().list_datasets(self.project(), &token).await
+        };
+        self.all_pages(page).await
+    }
+
+    /// Deletes a dataset that has no tables.
+    pub async fn delete_dataset(&self, dataset: &str) -> Result<()> {
+        let name = self.dataset_name(dataset)?;
+        self.delete(|| self.transport().delete_dataset(&name, false)).await
+    }
+
+    async fn delete<F>(&self, call: impl Fn() -> F) -> Result<()>
+    where
+        F: Future<Output = Result<(), Status>>,
+    {
+        let mut attempts = 0;
+        let count_and_call = || {
+            attempts += 1;
+            call()
+        };
+        match self.retry(count_and_call).await {
+            // An earlier attempt deleted it, and its reply was lost.
+            Err(error) if attempts > 1 && error.code() == Some(Code::NotFound) => Ok(()),
+            other => other,
+        }
+    }
+
+    async fn all_pages<T, F>(&self, page: impl Fn(String) -> F) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<Page<T>, Status>>,
+    {
+        let (mut all, mut next) = (Vec::new(), Some(String::new()));
+        while let Some(token) = next {
+            let page = self.retry(|| page(token.clone())).await?;
+            all.extend(page.items);
+            next = page.next;
+        }
+        Ok(all)
+    }
+}
+
+fn unless<T>(code: Code, result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code() == Some(code) => Ok(None),
+        other => other.map(Some),
+    }
+}

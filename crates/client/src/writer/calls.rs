@@ -1,0 +1,91 @@
+//! The calls with one answer that a writer makes.
+
+use std::sync::Arc;
+
+use rowonce_append::stream::StreamKind;
+use rowonce_append::writer::{Call, Reply};
+use rowonce_rows::Schema;
+use rowonce_transport::Transport;
+use rowonce_wire::storage::write_stream::Type;
+use rowonce_wire::storage::{
+    BatchCommitWriteStreamsRequest, CreateWriteStreamRequest, FinalizeWriteStreamRequest,
+    FlushRowsRequest, GetWriteStreamRequest, WriteStream, WriteStreamView,
+};
+use rowonce_wire::{Code, Status, TableName};
+
+use super::inbox::Shared;
+use crate::{CheckpointError, Client, Error, Result};
+
+/// Makes one call for the core. Only a failure of the checkpoints is the outer error.
+pub(super) async fn perform(shared: Arc<Shared>, call: Call) -> Result<Result<Reply, Status>> {
+    let client = &shared.client;
+    let Call::Save { expected, new } = call else {
+        return Ok(client.attempt(ask(client.transport(), call)).await);
+    };
+    let options = &shared.options;
+    let swap = options.checkpoints.compare_and_swap(&options.key, expected.as_deref(), Some(&new));
+    Ok(Ok(Reply::Saved { swapped: use_checkpoints(client, swap).await? }))
+}
+
+/// One call on the checkpoints, which ends by the reply timeout.
+pub(super) async fn use_checkpoints<T>(
+    client: &Client,
+    call: impl Future<Output = Result<T, CheckpointError>>,
+) -> Result<T> {
+    let limit = client.config().reply_timeout;
+    let silent = || Err(format!("the checkpoints did not answer within {limit:?}").into());
+    let outcome = tokio::time::timeout(limit, call).await.unwrap_or_else(|_| silent());
+    outcome.map_err(|error| Error::Checkpoint(error.to_string()))
+}
+
+/// Asks the default stream, which needs no permission but that to write.
+pub(super) async fn fetch_schema(client: &Client, table: &TableName) -> Result<Schema> {
+    let name = table.default_stream().to_string();
+    let request = GetWriteStreamRequest { name, view: WriteStreamView::Full.into() };
+    let stream = client.retry(|| client.transport().get_write_stream(request.clone())).await?;
+    Ok(Schema::try_from(&stream.table_schema.unwrap_or_default())?)
+}
+
+async fn ask(transport: &dyn Transport, call: Call) -> Result<Reply, Status> {
+    Ok(match call {
+        Call::Create(table, kind) => {
+            let r#type = match kind {
+                StreamKind::Pending => Type::Pending,
+                StreamKind::Buffered => Type::Buffered,
+                StreamKind::Committed | StreamKind::Default => Type::Committed,
+            };
+            let write_stream = Some(WriteStream { r#type: r#type.into(), ..Default::default() });
+            let request = CreateWriteStreamRequest { parent: table.path(), write_stream };
+            let name = transport.create_write_stream(request).await?.name.parse();
+            Reply::Created(name.map_err(|error| Status::new(Code::InvalidArgument, error))?)
+        }
+        Call::Get(stream) => {
+            let request = GetWriteStreamRequest { name: stream.to_string(), ..Default::default() };
+            let stream = transport.get_write_stream(request).await?;
+            Reply::Found { committed: stream.commit_time.is_some() }
+        }
+        Call::Finalize(stream) => {
+            let request = FinalizeWriteStreamRequest { name: stream.to_string() };
+            let rows = transport.finalize_write_stream(request).await?.row_count;
+            Reply::Finalized(rows.cast_unsigned())
+        }
+        Call::Flush(stream, offset) => {
+            let (write_stream, offset) = (stream.to_string(), Some(offset.cast_signed()));
+            transport.flush_rows(FlushRowsRequest { write_stream, offset }).await?;
+            Reply::Flushed
+        }
+        Call::Commit(table, streams) => {
+            let write_streams = streams.iter().map(ToString::to_string).collect();
+            let request = BatchCommitWriteStreamsRequest { parent: table.path(), write_streams };
+            let response = transport.batch_commit_write_streams(request).await?;
+            if response.commit_time.is_none() && response.stream_errors.is_empty() {
+                return Err(Status::new(
+                    Code::Internal,
+                    "a commit had neither a time nor an error",
+                ));
+            }
+            Reply::Committed(response.stream_errors)
+        }
+        Call::Save { .. } => unreachable!("a save goes to the checkpoints"),
+    })
+}

@@ -1,0 +1,340 @@
+//! Where a writer's handles meet its driver: the batch that is being filled, and the queue behind it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rowonce_rows::{Batch, Plan, RowError, Schema};
+use rowonce_wire::ProtoRows;
+use tokio::sync::Notify;
+
+use super::builder::Options;
+use super::input::{Encoders, Input};
+use super::report::{BadRow, Outcome, Stats};
+use super::request::{Layout, Request, RowNumbers};
+use crate::client::now;
+use crate::{Client, Error, Result};
+
+/// How long the answer that a column does not exist is believed.
+const MISSING_COLUMN_FOR: Duration = Duration::from_secs(1);
+
+pub(super) struct Shared {
+    pub(super) client: Client,
+    pub(super) options: Arc<Options>,
+    pub(super) inbox: Mutex<Inbox>,
+    /// For writes: there may be room, or the writer has ended.
+    pub(super) room: Notify,
+    /// For the driver: there is a command, or a batch has begun to linger.
+    pub(super) work: Arc<Notify>,
+}
+
+pub(super) struct Inbox {
+    options: Arc<Options>,
+    work: Arc<Notify>,
+    layout: Arc<Layout>,
+    /// That of the last rows which came encoded with another plan.
+    other_layout: Option<Arc<Layout>>,
+    encoders: Encoders,
+    batch: Batch,
+    numbers: RowNumbers,
+    acks: Vec<(u64, Outcome)>,
+    pub(super) linger_until: Option<Instant>,
+    pub(super) queue: VecDeque<Command>,
+    /// Requests that are queued or in flight, and their bytes.
+    pending: (usize, usize),
+    /// Whether a row can be taken with no further check.
+    is_open: bool,
+    next_id: u64,
+    missing_column: Option<(String, Instant)>,
+    ending: Option<Error>,
+    pub(super) stats: Stats,
+}
+
+pub(super) enum Command {
+    /// With the rows that want an acknowledgement, by number.
+    Rows(Request, Vec<(u64, Outcome)>),
+    Flush(Outcome),
+    Checkpoint(Bytes, Outcome),
+    Finish(Bytes, Outcome),
+    /// The last handle is gone.
+    Abandon,
+}
+
+pub(super) enum Offer {
+    Accepted,
+    NotNow,
+    Refused(RowError),
+    TooLarge(usize),
+}
+
+impl Shared {
+    pub(super) fn new(client: Client, options: Options, schema: &Schema) -> Self {
+        let (options, work) = (Arc::new(options), Arc::new(Notify::new()));
+        let plan = Plan::new(schema);
+        let inbox = Inbox {
+            options: options.clone(),
+            work: work.clone(),
+            encoders: Encoders::new(&plan, options.ignore_unknown),
+            layout: Arc::new(Layout::new(0, plan)),
+            other_layout: None,
+            batch: Batch::new(),
+            numbers: RowNumbers::default(),
+            acks: Vec::new(),
+            linger_until: None,
+            queue: VecDeque::new(),
+            pending: (0, 0),
+            is_open: false,
+            next_id: 1,
+            missing_column: None,
+            ending: None,
+            stats: Stats::default(),
+        };
+        Self { client, options, inbox: Mutex::new(inbox), room: Notify::new(), work }
+    }
+
+    pub(super) async fn within_timeout<T>(
+        &self,
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let Some(limit) = self.options.timeout else { return call.await };
+        tokio::time::timeout(limit, call).await.unwrap_or(Err(Error::Timeout(limit)))
+    }
+
+    /// Runs `offer` once there is room. It never waits after that, which makes it safe to cancel.
+    pub(super) async fn with_room<T>(&self, offer: impl FnOnce(&mut Inbox) -> T) -> Result<T> {
+        // A caller that never waits otherwise would starve the driver on a single thread.
+        tokio::task::yield_now().await;
+        loop {
+            let room = self.room.notified();
+            {
+                let mut inbox = self.inbox.lock();
+                if inbox.reopen()? {
+                    return Ok(offer(&mut inbox));
+                }
+            }
+            room.await;
+        }
+    }
+
+    /// The whole way of a row that was not accepted at once.
+    pub(super) async fn submit(&self, row: &impl Input, mut ack: Option<Outcome>) -> Result<()> {
+        let mut has_looked = false;
+        let (column, reason) = loop {
+            match self.with_room(|inbox| inbox.offer(row, &mut ack)).await? {
+                Offer::Accepted => return Ok(()),
+                Offer::NotNow => {}
+                Offer::TooLarge(bytes) => break (None, too_large(bytes)),
+                Offer::Refused(error) if !has_looked && self.inbox.lock().may_be_new(&error) => {
+                    let schema =
+                        super::calls::fetch_schema(&self.client, &self.options.table).await?;
+                    let mut inbox = self.inbox.lock();
+                    inbox.follow_schema(&schema);
+                    inbox.missing_column = error.column().map(|column| (column.into(), now()));
+                    has_looked = true;
+                }
+                Offer::Refused(error) => break (error.column().map(Into::into), error.to_string()),
+            }
+        };
+        let (table, number) = (self.options.table.clone(), self.inbox.lock().skip_row());
+        let bad = BadRow { table, number, column, reason, json: row.to_json() };
+        self.report_bad_row(bad, ack)
+    }
+
+    /// Hands a row to the dead-letter callback, or fails with it if there is none.
+    pub(super) fn report_bad_row(&self, bad: BadRow, ack: Option<Outcome>) -> Result<()> {
+        tracing::debug!(row = bad.number, column = bad.column, "a row was refused");
+        ack.map(|ack| ack.send(Err(bad.clone().into())));
+        match &self.options.on_bad_row {
+            Some(callback) => {
+                callback(bad);
+                Ok(())
+            }
+            None => Err(bad.into()),
+        }
+    }
+
+    /// Fails every call that waits, and every later one.
+    pub(super) fn end(&self, error: Error) {
+        let mut inbox = self.inbox.lock();
+        if matches!(inbox.ending, None | Some(Error::Closed)) {
+            inbox.ending = Some(error);
+        }
+        inbox.is_open = false;
+        inbox.queue.clear();
+        inbox.acks.clear();
+        self.room.notify_waiters();
+    }
+}
+
+impl Inbox {
+    pub(super) fn schema(&self) -> &Schema {
+        self.layout.plan.schema()
+    }
+
+    pub(super) fn ending(&self) -> Error {
+        self.ending.clone().unwrap_or(Error::Closed)
+    }
+
+    #[inline]
+    pub(super) fn offer(&mut self, row: &impl Input, ack: &mut Option<Outcome>) -> Offer {
+        if !self.is_open {
+            return Offer::NotNow;
+        }
+        let (before, bytes_before) = (self.batch.mark(), self.batch.byte_len());
+        if let Err(error) = row.encode(&mut self.encoders, &mut self.batch) {
+            return Offer::Refused(error);
+        }
+        let bytes = self.batch.byte_len();
+        if bytes > self.layout.max_bytes {
+            self.batch.truncate(before);
+            self.seal();
+            let fits_alone = bytes - bytes_before <= self.layout.max_bytes;
+            return if fits_alone { Offer::NotNow } else { Offer::TooLarge(bytes - bytes_before) };
+        }
+        if self.batch.len() == 1 {
+            self.begin_batch();
+        }
+        if let Some(ack) = ack.take() {
+            self.acks.push((self.stats.rows, ack));
+        }
+        self.stats.rows += 1;
+        if bytes >= self.options.batch_bytes || self.batch.len() >= self.layout.max_rows {
+            self.seal();
+        }
+        Offer::Accepted
+    }
+
+    /// Takes all of the rows or none, split where a request would be too large.
+    pub(super) fn offer_encoded(&mut self, plan: &Plan, rows: &ProtoRows) -> Result<()> {
+        let layout = self.layout_for(plan);
+        let mut parts = vec![rows.clone()];
+        if rows.len() > layout.max_rows || rows.frames().len() > layout.max_bytes {
+            parts = self.split(rows, &layout)?;
+        }
+        self.seal();
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
+            let numbers = RowNumbers::starting_at(self.stats.rows);
+            self.stats.rows += part.len() as u64;
+            self.enqueue(layout.clone(), part.into_shared(), numbers);
+        }
+        Ok(())
+    }
+
+    /// Queues a command behind all rows so far.
+    pub(super) fn command(&mut self, command: Command) -> Result<()> {
+        if let Some(error) = &self.ending {
+            return Err(error.clone());
+        }
+        self.seal();
+        if matches!(command, Command::Finish(..) | Command::Abandon) {
+            (self.ending, self.is_open) = (Some(Error::Closed), false);
+        }
+        self.queue.push_back(command);
+        self.work.notify_one();
+        Ok(())
+    }
+
+    /// Turns the batch into a request.
+    pub(super) fn seal(&mut self) {
+        if self.linger_until.take().is_some() {
+            let (rows, numbers) = (self.batch.take(), std::mem::take(&mut self.numbers));
+            self.enqueue(self.layout.clone(), rows, numbers);
+        }
+    }
+
+    /// Gives back the room that a request took.
+    pub(super) fn release(&mut self, bytes: usize) {
+        self.pending = (self.pending.0 - 1, self.pending.1 - bytes);
+    }
+
+    /// Encodes later rows for this schema. Earlier ones keep theirs, which stays valid.
+    pub(super) fn follow_schema(&mut self, schema: &Schema) {
+        if schema != self.schema() {
+            tracing::debug!(columns = schema.fields().len(), "the table's schema has changed");
+            self.seal();
+            let plan = Plan::new(schema);
+            self.encoders = Encoders::new(&plan, self.options.ignore_unknown);
+            self.layout = Arc::new(Layout::new(self.take_id(), plan));
+        }
+    }
+
+    fn reopen(&mut self) -> Result<bool> {
+        if let Some(error) = &self.ending {
+            return Err(error.clone());
+        }
+        let (limits, streams) = (&self.options.core, self.options.streams);
+        self.is_open = self.pending.0 < limits.max_requests_in_flight.saturating_mul(streams)
+            && self.pending.1 < limits.max_bytes_in_flight.saturating_mul(streams);
+        Ok(self.is_open)
+    }
+
+    fn begin_batch(&mut self) {
+        self.numbers = RowNumbers::starting_at(self.stats.rows);
+        self.linger_until = Some(now() + self.options.linger);
+        self.work.notify_one();
+    }
+
+    fn enqueue(&mut self, layout: Arc<Layout>, rows: ProtoRows, numbers: RowNumbers) {
+        self.pending = (self.pending.0 + 1, self.pending.1 + rows.frames().len());
+        let request = Request { id: self.take_id(), layout, rows, numbers };
+        self.queue.push_back(Command::Rows(request, std::mem::take(&mut self.acks)));
+        self.is_open = false;
+        self.work.notify_one();
+    }
+
+    /// Counts a row that is refused here, and returns its number.
+    fn skip_row(&mut self) -> u64 {
+        let number = self.stats.rows;
+        if !self.batch.is_empty() {
+            self.numbers.skipped.push(number);
+        }
+        self.stats.rows += 1;
+        self.stats.rejected += 1;
+        number
+    }
+
+    fn may_be_new(&self, error: &RowError) -> bool {
+        let just_missed = |(column, at): &(String, Instant)| {
+            Some(column.as_str()) == error.column() && now() < *at + MISSING_COLUMN_FOR
+        };
+        error.is_unknown_column() && !self.missing_column.as_ref().is_some_and(just_missed)
+    }
+
+    fn layout_for(&mut self, plan: &Plan) -> Arc<Layout> {
+        let known = [Some(&self.layout), self.other_layout.as_ref()].into_iter().flatten();
+        if let Some(layout) = known.into_iter().find(|known| known.plan.schema() == plan.schema()) {
+            return layout.clone();
+        }
+        let layout = Arc::new(Layout::new(self.take_id(), plan.clone()));
+        self.other_layout.insert(layout).clone()
+    }
+
+    fn split(&self, rows: &ProtoRows, layout: &Layout) -> Result<Vec<ProtoRows>> {
+        const FRAME_BYTES: usize = 5;
+        let (mut parts, mut part) = (Vec::new(), ProtoRows::default());
+        for (number, row) in (self.stats.rows..).zip(rows.iter()) {
+            let bytes = row.len() + FRAME_BYTES;
+            if bytes > layout.max_bytes {
+                let (table, reason) = (self.options.table.clone(), too_large(bytes));
+                return Err(BadRow { table, number, column: None, reason, json: None }.into());
+            }
+            if part.len() == layout.max_rows || part.frames().len() + bytes > layout.max_bytes {
+                parts.push(std::mem::take(&mut part));
+            }
+            part.push(row);
+        }
+        parts.push(part);
+        Ok(parts)
+    }
+
+    fn take_id(&mut self) -> u64 {
+        self.next_id += 1;
+        self.next_id - 1
+    }
+}
+
+fn too_large(bytes: usize) -> String {
+    format!("it takes {bytes} bytes, and a request holds 20 MiB; store its large values elsewhere")
+}
