@@ -1,0 +1,207 @@
+//! Decides where a file's data starts, and whether a header names its fields.
+
+use rowonce_rows::schema::MAX_COLUMNS;
+
+use super::evidence::{self, Verdict};
+use super::head::{Head, Row};
+use super::{delimiter, names};
+use crate::input::{Input, InputError, Position};
+
+const EITHER_FLAG: &str = "pass --header or --no-header";
+
+pub(in crate::input) struct Layout {
+    /// Where the data starts.
+    pub(in crate::input) data: Position,
+    pub(in crate::input) header: Option<Header>,
+    /// How many fields a record has: 0 in a file that has none.
+    pub(in crate::input) width: usize,
+    /// What was decided on weak evidence.
+    pub(in crate::input) note: Option<String>,
+}
+
+pub(in crate::input) struct Header {
+    pub(in crate::input) start: Position,
+    pub(in crate::input) cells: Vec<String>,
+    pub(in crate::input) text: Vec<u8>,
+}
+
+/// The columns that a header is expected to name.
+#[derive(Clone, Copy)]
+pub(in crate::input) enum Known<'a> {
+    /// Those of the files before it, if any. It may add more.
+    SoFar(&'a [String]),
+    Table(&'a [String]),
+}
+
+struct Judge<'a> {
+    input: &'a Input,
+    head: &'a Head,
+    known: Known<'a>,
+}
+
+/// How many of a row's cells name a known column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Named {
+    None,
+    Some,
+    All,
+}
+
+impl Layout {
+    pub(in crate::input) fn of(
+        input: &Input,
+        file: usize,
+        known: Known,
+    ) -> Result<Self, InputError> {
+        let head = Head::read(input, file)?;
+        let judge = Judge { input, head: &head, known };
+        let options = input.options();
+        match (options.header, options.skip_leading_rows) {
+            (Some(false), _) | (None, Some(0)) => judge.data(None),
+            (Some(true), _) => {
+                // Counting only the title among the rows to skip is an easy mistake.
+                let last_skipped = head.last_skipped.as_ref().filter(|row| !judge.is_title(row));
+                match last_skipped.or(head.rows.first()) {
+                    Some(row) => judge.header(row, None),
+                    None => judge.data(None),
+                }
+            }
+            (None, _) => match &head.last_skipped {
+                Some(row) if !judge.is_title(row) => judge.last_skipped_row(row),
+                _ => judge.first_row(),
+            },
+        }
+    }
+}
+
+/// The error for first rows that are ambiguous or do not suit the schema.
+pub(in crate::input) fn refuse(input: &Input, at: Position, problem: String) -> InputError {
+    let path = input.file(at.file).source.path.clone();
+    InputError::Header { path, line: at.line + 1, problem }
+}
+
+impl Judge<'_> {
+    /// The row is not loaded either way, so the question is only whether it gives the names.
+    fn last_skipped_row(&self, row: &Row) -> Result<Layout, InputError> {
+        let verdict = evidence::weigh(row, &self.head.rows);
+        match (self.named(row), self.known) {
+            (Named::All, _) => self.header(row, None),
+            (Named::None, _) if self.next_is_header() => self.first_row(),
+            (Named::None, Known::Table(_)) => self.data(None),
+            _ if verdict == Verdict::Data => self.data(None),
+            _ => self.header(row, None),
+        }
+    }
+
+    fn first_row(&self) -> Result<Layout, InputError> {
+        let Some((row, below)) = self.head.rows.split_first() else { return self.data(None) };
+        let (named, line) = (self.named(row), row.start.line + 1);
+        let refuse = |problem| Err(refuse(self.input, row.start, problem));
+        if named != Named::All
+            && let Some(header) = evidence::header_below_title(&self.head.rows)
+        {
+            let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
+            return refuse(format!(
+                "this looks like a title, as the table of {} columns starts on line {}; pass \
+                 --skip-leading-rows {}, or --header or --no-header to start here",
+                header.width,
+                header.start.line + 1,
+                header.number - u64::from(is_data),
+            ));
+        }
+        let as_data = |why: &str| {
+            self.data(Some(format!("line {line} is read as data, as {why}; --header overrides")))
+        };
+        match (named, evidence::weigh(row, below), self.known) {
+            (Named::All, ..) => self.header(row, None),
+            (Named::Some, Verdict::Data, _) => refuse(format!(
+                "this row holds both values and the names of columns; {EITHER_FLAG}"
+            )),
+            (Named::Some, ..) | (_, Verdict::Header, Known::SoFar(_)) => self.header(row, None),
+            (_, Verdict::Data, Known::SoFar(_)) => as_data("it holds values"),
+            (_, Verdict::Unknown, Known::SoFar([])) => {
+                let note = format!(
+                    "line {line} is read as the header, though the rows below it are text too; \
+                     --no-header overrides"
+                );
+                self.header(row, Some(note))
+            }
+            (_, _, Known::SoFar(_)) => {
+                refuse(format!("this row could be a header or data; {EITHER_FLAG}"))
+            }
+            (_, Verdict::Header, Known::Table(columns)) => refuse(format!(
+                "this looks like a header, but names none of the table's columns ({}); pass \
+                 --header to skip it and match columns by position, or --no-header to load it",
+                names::list(columns),
+            )),
+            (_, Verdict::Data, Known::Table(_)) => as_data("it holds values"),
+            (_, _, Known::Table(_)) => as_data("it names none of the table's columns"),
+        }
+    }
+
+    fn next_is_header(&self) -> bool {
+        self.head.rows.split_first().is_some_and(|(row, below)| {
+            self.named(row) == Named::All || evidence::weigh(row, below) == Verdict::Header
+        })
+    }
+
+    /// Whether a skipped row is too short or too empty to be the header.
+    fn is_title(&self, row: &Row) -> bool {
+        let width = self.usual_width();
+        let is_sparse = row.filled() == 0 || width > 2 && row.filled() == 1;
+        self.named(row) != Named::All && width > 0 && (row.width != width || is_sparse)
+    }
+
+    fn named(&self, row: &Row) -> Named {
+        let (Known::SoFar(columns) | Known::Table(columns)) = self.known;
+        let cells = row.cells();
+        let found = names::resolve(&cells, columns);
+        // An empty cell matches a generated name by its place alone, which shows nothing.
+        let written = cells.iter().zip(found).filter(|(cell, _)| !cell.trim().is_empty());
+        let (named, others): (Vec<_>, Vec<_>) = written.partition(|(_, found)| found.is_some());
+        match (named.len(), others.len()) {
+            (0, _) => Named::None,
+            (_, 0) => Named::All,
+            _ => Named::Some,
+        }
+    }
+
+    fn header(&self, row: &Row, note: Option<String>) -> Result<Layout, InputError> {
+        self.check_width(row.width)?;
+        let problem = match &row.fault {
+            Some(fault) => format!("the header is malformed: {fault}"),
+            None if str::from_utf8(&row.text).is_err() => {
+                "the header is not UTF-8; save the file as UTF-8 first, for example with iconv"
+                    .into()
+            }
+            None => {
+                let header =
+                    Header { start: row.start, cells: row.cells(), text: row.text.clone() };
+                return Ok(Layout { data: row.end, header: Some(header), width: row.width, note });
+            }
+        };
+        Err(refuse(self.input, row.start, problem))
+    }
+
+    fn data(&self, note: Option<String>) -> Result<Layout, InputError> {
+        let width = self.usual_width();
+        self.check_width(width)?;
+        Ok(Layout { data: self.head.rest, header: None, width, note })
+    }
+
+    fn check_width(&self, width: usize) -> Result<(), InputError> {
+        if width <= MAX_COLUMNS {
+            return Ok(());
+        }
+        let problem = format!(
+            "a row has {width} fields, but a table has at most {MAX_COLUMNS} columns; check \
+             --delimiter and the file's line ends"
+        );
+        Err(refuse(self.input, self.head.rest, problem))
+    }
+
+    fn usual_width(&self) -> usize {
+        let widths: Vec<_> = self.head.rows.iter().map(|row| row.width).collect();
+        delimiter::usual_width(&widths).map_or(0, |(width, _)| width)
+    }
+}

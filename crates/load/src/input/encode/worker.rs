@@ -1,0 +1,217 @@
+//! Encodes one piece at a time.
+
+use std::sync::Arc;
+
+use rowonce_rows::{Batch, CsvEncoder, CsvFields, JsonEncoder, RowError};
+
+use super::{Chunk, MAX_ROW_BYTES, hint};
+use crate::input::bind::{Binding, Mapping};
+use crate::input::csv::{self, quotes};
+use crate::input::pipeline::Worker;
+use crate::input::reject::Fault;
+use crate::input::split::Piece;
+use crate::input::{Bound, InputError, Position, Reason, Reject};
+
+/// Rows and rejects can be far larger than their text, so either may end a chunk early.
+const FULL_BYTES: usize = 3 << 19;
+const FULL_REJECTS: usize = 1024;
+/// A row above this size gets a chunk to itself.
+const LARGE_ROW_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+pub(super) struct Encoder {
+    binding: Arc<Binding>,
+    json: Option<JsonEncoder>,
+    csv: Option<(Arc<Mapping>, CsvEncoder)>,
+    /// The size of the last piece's rows, as a guess at the next.
+    expected_bytes: usize,
+}
+
+/// The chunks of one piece, as they are being filled.
+struct Assembly<'a> {
+    binding: &'a Binding,
+    piece: Piece,
+    text: &'a [u8],
+    batch: Batch,
+    rejects: Vec<Reject>,
+    /// The last place whose line was counted.
+    counted: Position,
+    emit: &'a mut dyn FnMut(Chunk) -> bool,
+}
+
+impl Encoder {
+    pub(super) fn new(bound: &Bound) -> Self {
+        Self { binding: bound.0.clone(), json: None, csv: None, expected_bytes: 0 }
+    }
+}
+
+impl Worker for Encoder {
+    type Output = Chunk;
+
+    fn work(
+        &mut self,
+        piece: Piece,
+        text: &[u8],
+        emit: &mut dyn FnMut(Chunk) -> bool,
+    ) -> Result<(), InputError> {
+        let binding = &*self.binding;
+        let batch = Batch::with_capacity(self.expected_bytes + self.expected_bytes / 16);
+        let mut assembly = Assembly {
+            binding,
+            piece,
+            text,
+            batch,
+            rejects: Vec::new(),
+            counted: piece.start,
+            emit,
+        };
+        let is_wanted = match &binding.mappings[piece.start.file] {
+            Some(mapping) => {
+                self.csv.take_if(|(own, _)| !Arc::ptr_eq(own, mapping));
+                let (_, encoder) = self.csv.get_or_insert_with(|| {
+                    let (columns, options) = (mapping.columns.clone(), mapping.options.clone());
+                    let encoder = CsvEncoder::new(&binding.plan, columns, options);
+                    (mapping.clone(), encoder.expect("binding has made the same encoder"))
+                });
+                assembly.csv(encoder, mapping)?
+            }
+            None => assembly.ndjson(self.json.get_or_insert_with(|| {
+                let ignore_unknown = binding.input.options().ignore_unknown_values;
+                JsonEncoder::new(&binding.plan).ignore_unknown(ignore_unknown)
+            }))?,
+        };
+        if is_wanted {
+            self.expected_bytes = assembly.batch.byte_len().min(FULL_BYTES);
+            assembly.flush(text.len());
+        }
+        Ok(())
+    }
+}
+
+impl Assembly<'_> {
+    fn ndjson(&mut self, encoder: &mut JsonEncoder) -> Result<bool, InputError> {
+        self.records(|this, at| {
+            let rest = &this.text[at..];
+            encoder.encode_line(rest, &mut this.batch).or_else(|error| {
+                let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
+                let hint = hint::for_json(&error, &rest[..length]);
+                this.reject(at, length, Reason::new(Fault::Row(error), hint));
+                Ok(length)
+            })
+        })
+    }
+
+    fn csv(&mut self, encoder: &mut CsvEncoder, mapping: &Mapping) -> Result<bool, InputError> {
+        let has_blanks = mapping.columns.len() > 1;
+        self.records(|this, at| {
+            let rest = &this.text[at..];
+            if has_blanks && matches!(rest[0], b'\n' | b'\r') {
+                return Ok(if rest.starts_with(b"\r\n") { 2 } else { 1 });
+            }
+            if let Some(length) = csv::repeated_header(rest, mapping.header.as_deref()) {
+                this.reject(at, length, Reason::new(Fault::RepeatedHeader, None));
+                return Ok(length);
+            }
+            encoder
+                .encode_record(rest, &mut this.batch)
+                .or_else(|error| this.bad_csv(encoder, mapping, at, error))
+        })
+    }
+
+    /// Calls `encode` at the start of each record; it returns the record's length. False means that
+    /// nobody takes the chunks any more.
+    #[inline(always)]
+    fn records(
+        &mut self,
+        mut encode: impl FnMut(&mut Self, usize) -> Result<usize, InputError>,
+    ) -> Result<bool, InputError> {
+        let mut at = 0;
+        while at < self.text.len() {
+            let is_full = self.batch.byte_len() >= FULL_BYTES || self.rejects.len() >= FULL_REJECTS;
+            if is_full && !self.flush(at) {
+                return Ok(false);
+            }
+            let (mark, before) = (self.batch.mark(), self.batch.byte_len());
+            // What came before a fatal record is still handed over, so no result depends on where
+            // the pieces were cut.
+            let length = encode(self, at).inspect_err(|_| _ = at > 0 && self.flush(at))?;
+            let bytes = self.batch.byte_len() - before;
+            if bytes > LARGE_ROW_BYTES && before > 0 {
+                self.batch.truncate(mark);
+                if !self.flush(at) {
+                    return Ok(false);
+                }
+                continue;
+            } else if bytes > MAX_ROW_BYTES {
+                self.batch = Batch::new();
+                self.reject(at, length, Reason::new(Fault::TooLarge { bytes }, None));
+            }
+            at += length;
+        }
+        Ok(true)
+    }
+
+    #[cold]
+    fn bad_csv(
+        &mut self,
+        encoder: &mut CsvEncoder,
+        mapping: &Mapping,
+        at: usize,
+        mut error: RowError,
+    ) -> Result<usize, InputError> {
+        let (input, rest) = (&self.binding.input, &self.text[at..]);
+        let dialect = input.file(self.piece.start.file).dialect;
+        let place = |quote| self.piece.start.after(&self.text[..at + quote], dialect.line_end);
+        let length = csv::record_length(input, rest, dialect.delimiter, place)?;
+        let (record, width) = (&rest[..length], mapping.columns.len());
+        if width > 1 && csv::is_blank(record, dialect.delimiter) {
+            return Ok(length);
+        }
+        let whole = CsvFields::new(record, dialect.delimiter).finish();
+        let mut has_spare_fields = whole.fields > width && whole.error.is_none();
+        if has_spare_fields && input.options().ignore_unknown_values {
+            let wanted = &record[..quotes::leading_fields(record, dialect.delimiter, width)];
+            match encoder.encode_record(wanted, &mut self.batch) {
+                Ok(_) => return Ok(length),
+                Err(own) => (error, has_spare_fields) = (own, false),
+            }
+        }
+        let hint = hint::for_csv(&error, record, has_spare_fields);
+        self.reject(at, length, Reason::new(Fault::Row(error), hint));
+        Ok(length)
+    }
+
+    #[cold]
+    fn reject(&mut self, at: usize, length: usize, error: Reason) {
+        if length > LARGE_ROW_BYTES && self.batch.is_empty() {
+            // Frees what the failed row wrote before its record is copied.
+            self.batch = Batch::new();
+        }
+        let Position { file, line, .. } = self.position(at);
+        self.rejects.push(Reject {
+            path: self.binding.input.file(file).source.path.clone(),
+            line: line + 1,
+            error,
+            record: csv::without_line_end(&self.text[at..at + length]).into(),
+        });
+    }
+
+    /// Ends a chunk at `at`.
+    fn flush(&mut self, at: usize) -> bool {
+        let end = if at == self.text.len() { self.piece.end } else { self.position(at) };
+        (self.emit)(Chunk {
+            rows: self.batch.take(),
+            rejects: std::mem::take(&mut self.rejects),
+            end,
+            bytes_done: self.binding.input.bytes_before(end),
+        })
+    }
+
+    /// `at` never falls from one call to the next.
+    fn position(&mut self, at: usize) -> Position {
+        let line_end = self.binding.input.file(self.counted.file).dialect.line_end;
+        let from = (self.counted.offset - self.piece.start.offset) as usize;
+        self.counted = self.counted.after(&self.text[from..at], line_end);
+        self.counted
+    }
+}

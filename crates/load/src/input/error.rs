@@ -1,0 +1,54 @@
+//! Why the input cannot be read at all. A fault in one record is a [`Reject`](super::Reject).
+
+use std::io;
+use std::path::PathBuf;
+
+use rowonce_rows::SchemaError;
+
+use super::MAX_RECORD_BYTES;
+
+/// Input that cannot be loaded. Displays as one sentence with the cause and the way out.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say what each field is")]
+pub enum InputError {
+    /// The arguments make no sense, whatever the files hold.
+    #[error("{0}")]
+    Usage(String),
+    /// The system refused to open or read a file.
+    #[error("cannot read {path}: {error}; check its path and permissions")]
+    Io { path: PathBuf, error: io::Error },
+    /// The file is of a kind that is not read.
+    #[error("{path} is {kind}; {remedy}")]
+    Unsupported { path: PathBuf, kind: &'static str, remedy: &'static str },
+    /// A later pass read other bytes than the first.
+    #[error("{path} changed while it was being read; load it again once nothing writes to it")]
+    Changed { path: PathBuf },
+    /// The first rows are ambiguous, or do not suit the schema.
+    #[error("{path}, line {line}: {problem}")]
+    Header { path: PathBuf, line: u64, problem: String },
+    /// A quoted field has no proper end, so nobody can tell where the next record starts.
+    #[error(
+        "{path}, line {line}: the quote that opens a field here is not closed at the end of a \
+         field; close it, or if it is part of the text, quote the field and double it"
+    )]
+    UnclosedQuote { path: PathBuf, line: u64 },
+    /// A record is longer than [`MAX_RECORD_BYTES`].
+    #[error(
+        "{path}, line {line}: the record is longer than the limit of {} MiB; {remedy}",
+        MAX_RECORD_BYTES >> 20
+    )]
+    RecordTooLong { path: PathBuf, line: u64, remedy: &'static str },
+    /// There is nothing to infer a schema from.
+    #[error("{path} has no record that shows its columns; check the file, or pass --schema")]
+    NoColumns { path: PathBuf },
+    /// The records need a schema that BigQuery would refuse.
+    #[error("no table can hold these records, as {0}, or pass --schema")]
+    Schema(SchemaError),
+    /// The position to resume from is not in these files.
+    #[error("the saved position lies outside the input; start the load afresh")]
+    Position,
+    /// The system refused a thread.
+    #[error("cannot start a thread to read the input: {0}")]
+    Thread(io::Error),
+}

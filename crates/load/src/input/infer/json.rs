@@ -1,0 +1,273 @@
+//! Infers the columns of NDJSON.
+//!
+//! Nearly every line fits the shape that earlier lines have built, and then it does not matter
+//! whether it is valid. So the walk checks little, and a line is validated only once it is about to
+//! change something.
+
+use memchr::{memchr, memchr2};
+use rowonce_rows::schema::{MAX_COLUMNS, MAX_DEPTH};
+use rowonce_rows::value::check_json;
+use rowonce_rows::{Field, SchemaError};
+
+use super::scalar::Seen;
+use super::shape::{MAX_NESTED_KEYS, Object, Scalar, Shape, why};
+use crate::input::bind::ndjson_start;
+use crate::input::pipeline::{Pipeline, Worker};
+use crate::input::split::{Piece, Splitter};
+use crate::input::{Input, InputError, OnProgress, Position};
+
+/// How many members one piece may add below the top level, which bounds its memory.
+const MAX_NEW_MEMBERS: usize = MAX_COLUMNS;
+
+const STRING: u8 = 1;
+const NUMBER: u8 = 2;
+const BOOLEAN: u8 = 4;
+
+pub(super) fn infer(
+    input: &Input,
+    progress: &OnProgress,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Field>, InputError> {
+    let starts = (0..input.0.files.len()).map(|file| ndjson_start(input, file));
+    let splitter = Splitter::new(input, starts.collect::<Result<_, _>>()?);
+    let mut row = Object::default();
+    for result in Pipeline::start(splitter, Scanner)? {
+        let (end, found) = result?;
+        row.join(found);
+        if !row.shrink_to_a_table() {
+            return Err(InputError::Schema(SchemaError::TooManyColumns));
+        }
+        progress(input.bytes_before(end));
+    }
+    Ok(row.into_fields("", notes))
+}
+
+#[derive(Clone)]
+struct Scanner;
+
+impl Worker for Scanner {
+    type Output = (Position, Object);
+
+    fn work(
+        &mut self,
+        piece: Piece,
+        mut text: &[u8],
+        emit: &mut dyn FnMut(Self::Output) -> bool,
+    ) -> Result<(), InputError> {
+        let mut row = Object::default();
+        let mut walk = Walk { line: &[], at: 0, is_valid: false, room: MAX_NEW_MEMBERS };
+        while !text.is_empty() {
+            let length = memchr(b'\n', text).map_or(text.len(), |end| end + 1);
+            (walk.line, text) = text.split_at(length);
+            (walk.at, walk.is_valid) = (0, false);
+            if walk.peek() == Some(b'{') && walk.object(&mut row, 0).flatten().is_some() {
+                return Err(InputError::Schema(SchemaError::TooManyColumns));
+            }
+        }
+        emit((piece.end, row));
+        Ok(())
+    }
+}
+
+/// Walks one line. A step that returns `None` has found it malformed.
+struct Walk<'a> {
+    line: &'a [u8],
+    at: usize,
+    is_valid: bool,
+    room: usize,
+}
+
+impl<'a> Walk<'a> {
+    /// Walks an object inside `depth` others. Gives a reason if it cannot be a STRUCT.
+    fn object(&mut self, object: &mut Object, depth: usize) -> Option<Option<&'static str>> {
+        self.at += 1;
+        object.visits += 1;
+        let (mut previous, mut expected) = (usize::MAX, 0);
+        while self.peek()? != b'}' {
+            let index = match object.members.get(expected) {
+                Some(member) if member.written.as_ref().is_some_and(|key| self.eat(key)) => {
+                    expected
+                }
+                _ => {
+                    let Some(index) = self.key(object, depth)? else {
+                        return Some(Some(why::MANY_KEYS));
+                    };
+                    if let Some(previous) = object.members.get_mut(previous) {
+                        previous.successor = index;
+                    }
+                    index
+                }
+            };
+            let member = &mut object.members[index];
+            (previous, expected) = (index, member.successor);
+            // At the top there is nothing to keep as JSON, and the encoder rejects the line.
+            if std::mem::replace(&mut member.visited_in, object.visits) == object.visits
+                && depth > 0
+            {
+                return Some(Some(why::SAME_KEYS));
+            }
+            self.value(&mut member.shape, depth)?;
+            self.at += usize::from(self.peek()? == b',');
+        }
+        self.at += 1;
+        Some(None)
+    }
+
+    /// Reads a key that was not the expected one. Gives no index if there is no room for it.
+    fn key(&mut self, object: &mut Object, depth: usize) -> Option<Option<usize>> {
+        let start = self.at;
+        self.string()?;
+        let literal = &self.line[start..self.at];
+        (self.peek()? == b':').then_some(())?;
+        self.at += 1;
+        if let Some(index) = object.recall(literal) {
+            return Some(Some(index));
+        }
+        self.validate()?;
+        let key: String = serde_json::from_slice(literal).ok()?;
+        let index = match object.find(&key) {
+            Some(index) => index,
+            None if depth == 0 && object.members.len() == MAX_COLUMNS => return Some(None),
+            None if depth > 0 && (object.members.len() == MAX_NESTED_KEYS || self.room == 0) => {
+                return Some(None);
+            }
+            None => {
+                self.room -= usize::from(depth > 0);
+                object.add(&key, &self.line[start..self.at])
+            }
+        };
+        object.remember(literal, &key, index);
+        Some(Some(index))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, shape: &mut Shape, depth: usize) -> Option<()> {
+        let found = match self.peek()? {
+            b'{' | b'[' => return self.container(shape, depth),
+            b'n' => return self.eat(b"null").then_some(()),
+            b'"' => {
+                let text = self.string()?;
+                let is_settled = matches!(shape, Shape::Scalar(own) if own.seen.is_text());
+                let seen = if is_settled { Seen::TEXT } else { Seen::of_string(text) };
+                Scalar { seen, kinds: STRING }
+            }
+            b't' | b'f' => {
+                (self.eat(b"true") || self.eat(b"false")).then_some(())?;
+                Scalar { seen: Seen::BOOL, kinds: BOOLEAN }
+            }
+            _ => Scalar { seen: Seen::of_json_number(self.number()?), kinds: NUMBER },
+        };
+        match shape {
+            Shape::Scalar(own) if own.covers(found) => Some(()),
+            _ => self.change(shape, Shape::Scalar(found)),
+        }
+    }
+
+    fn container(&mut self, shape: &mut Shape, depth: usize) -> Option<()> {
+        let (start, is_object) = (self.at, self.line[self.at] == b'{');
+        if let Shape::Unknown = shape {
+            let empty = match is_object {
+                true if depth == MAX_DEPTH => Shape::Json(why::DEEP),
+                true => Shape::Object(Box::default()),
+                false => Shape::Array(Box::default()),
+            };
+            self.change(shape, empty)?;
+        }
+        let problem = match shape {
+            Shape::Object(object) if is_object => self.object(object, depth + 1)?,
+            Shape::Array(element) if !is_object => self.array(element, depth)?,
+            _ => Some(why::MIXED),
+        };
+        let Some(why) = problem else { return Some(()) };
+        self.change(shape, Shape::Json(why))?;
+        self.at = start;
+        self.skip_container()
+    }
+
+    fn array(&mut self, element: &mut Shape, depth: usize) -> Option<Option<&'static str>> {
+        self.at += 1;
+        loop {
+            match self.peek()? {
+                b']' => break,
+                b'[' => return Some(Some(why::NESTED_ARRAYS)),
+                b'n' => return Some(Some(why::NULL_ELEMENTS)),
+                _ => self.value(element, depth)?,
+            }
+            self.at += usize::from(self.peek()? == b',');
+        }
+        self.at += 1;
+        Some(None)
+    }
+
+    fn change(&mut self, shape: &mut Shape, found: Shape) -> Option<()> {
+        if !matches!(shape, Shape::Json(_)) {
+            self.validate()?;
+            shape.join(found);
+        }
+        Some(())
+    }
+
+    fn validate(&mut self) -> Option<()> {
+        self.is_valid = self.is_valid || check_json(self.line).is_ok();
+        self.is_valid.then_some(())
+    }
+
+    fn skip_container(&mut self) -> Option<()> {
+        let mut depth = 0usize;
+        loop {
+            match self.line.get(self.at)? {
+                b'"' => {
+                    self.string()?;
+                    continue;
+                }
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            self.at += 1;
+            if depth == 0 {
+                return Some(());
+            }
+        }
+    }
+
+    /// Gives the text between the quotes, with its escapes as they are.
+    #[inline(always)]
+    fn string(&mut self) -> Option<&'a [u8]> {
+        let start = self.at + 1;
+        let mut end = start;
+        loop {
+            end += memchr2(b'"', b'\\', self.line.get(end..)?)?;
+            if self.line[end] == b'"' {
+                self.at = end + 1;
+                return Some(&self.line[start..end]);
+            }
+            end += 2;
+        }
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Option<&'a [u8]> {
+        let rest = &self.line[self.at..];
+        let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+        let length = rest.iter().take_while(is_part).count();
+        self.at += length;
+        (length > 0).then(|| &rest[..length])
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, text: &[u8]) -> bool {
+        let found = self.line[self.at..].starts_with(text);
+        self.at += if found { text.len() } else { 0 };
+        found
+    }
+
+    /// Skips white space, and gives the byte behind it.
+    #[inline(always)]
+    fn peek(&mut self) -> Option<u8> {
+        while *self.line.get(self.at)? <= b' ' {
+            self.at += 1;
+        }
+        Some(self.line[self.at])
+    }
+}

@@ -1,0 +1,36 @@
+//! The pass that finds a schema for all records.
+
+mod csv;
+mod json;
+pub(super) mod scalar;
+mod shape;
+
+use rowonce_rows::Schema;
+
+use super::{Format, Input, InputError, OnProgress};
+
+/// The schema, and notes on it.
+pub(super) fn infer(
+    input: &Input,
+    progress: &OnProgress,
+) -> Result<(Schema, Vec<String>), InputError> {
+    let files = &input.0.files;
+    let mut filled = files.iter().filter(|file| file.source.len > file.dialect.start.offset);
+    let first = filled.next().unwrap_or(&files[0]);
+    if let Some(other) = filled.find(|file| file.dialect.format != first.dialect.format) {
+        return Err(InputError::Unsupported {
+            path: other.source.path.clone(),
+            kind: "not in the same format as the files before it",
+            remedy: "load CSV and NDJSON one after the other, or pass --schema",
+        });
+    }
+    let mut notes = Vec::new();
+    let fields = match first.dialect.format {
+        Format::Csv => csv::infer(input, progress, &mut notes)?,
+        Format::Ndjson => json::infer(input, progress, &mut notes)?,
+    };
+    if fields.is_empty() {
+        return Err(InputError::NoColumns { path: first.source.path.clone() });
+    }
+    Ok((Schema::new(fields).map_err(InputError::Schema)?, notes))
+}

@@ -1,0 +1,205 @@
+//! What the JSON values at one path have in common, and the column that holds them all.
+
+use std::collections::HashMap;
+
+use rowonce_rows::schema::{MAX_COLUMNS, fold_name, legal_name};
+use rowonce_rows::{Field, Type};
+
+use super::scalar::Seen;
+use crate::input::csv::names::quoted;
+
+/// A nested object with more keys than this is a map, whose keys are data rather than columns.
+pub(super) const MAX_NESTED_KEYS: usize = 1000;
+/// A longer key still works, but is decoded each time.
+const MAX_LITERAL_BYTES: usize = 400;
+
+/// Why values are kept as JSON, worded to follow "as".
+pub(super) mod why {
+    pub(crate) const MIXED: &str = "its values differ in shape";
+    pub(crate) const NESTED_ARRAYS: &str = "it holds arrays of arrays";
+    pub(crate) const NULL_ELEMENTS: &str = "its arrays hold nulls";
+    pub(crate) const EMPTY: &str = "its objects are always empty";
+    pub(crate) const DEEP: &str = "it is nested more deeply than a STRUCT may be";
+    pub(crate) const MANY_KEYS: &str = "it has too many different keys";
+    pub(crate) const SAME_KEYS: &str = "two keys of one object would have the same name";
+}
+
+#[derive(Default)]
+pub(super) enum Shape {
+    /// Nothing but nulls so far.
+    #[default]
+    Unknown,
+    Scalar(Scalar),
+    Object(Box<Object>),
+    Array(Box<Shape>),
+    Json(&'static str),
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Scalar {
+    pub(super) seen: Seen,
+    /// A bit each for strings, numbers and booleans.
+    pub(super) kinds: u8,
+}
+
+#[derive(Default)]
+pub(super) struct Object {
+    pub(super) members: Vec<Member>,
+    /// By folded legal name, as the encoder matches keys.
+    indexes: HashMap<String, usize>,
+    /// By the string literals that have been met, which spares decoding and folding them again.
+    literals: HashMap<Box<[u8]>, usize>,
+    /// Counts the objects seen here, so that a member can tell that it came twice in one.
+    pub(super) visits: u64,
+}
+
+pub(super) struct Member {
+    name: String,
+    /// A spelling that is not a legal name, ready for a note.
+    renamed: Option<String>,
+    pub(super) shape: Shape,
+    /// The key as it was first written, with its quotes and colon.
+    pub(super) written: Option<Box<[u8]>>,
+    /// The member that came next last time.
+    pub(super) successor: usize,
+    pub(super) visited_in: u64,
+}
+
+impl Shape {
+    pub(super) fn join(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (_, Self::Unknown) | (Self::Json(_), _) => {}
+            (Self::Unknown, other) | (_, other @ Self::Json(_)) => *self = other,
+            (Self::Scalar(own), Self::Scalar(other)) => own.join(other),
+            (Self::Array(own), Self::Array(other)) => own.join(*other),
+            (Self::Object(own), Self::Object(other)) => {
+                own.join(*other);
+                if own.members.len() > MAX_NESTED_KEYS {
+                    *self = Self::Json(why::MANY_KEYS);
+                }
+            }
+            _ => *self = Self::Json(why::MIXED),
+        }
+    }
+
+    /// How many fields it has, at any depth.
+    fn fields(&self) -> usize {
+        match self {
+            Self::Object(object) => object.columns(),
+            Self::Array(element) => element.fields(),
+            _ => 0,
+        }
+    }
+
+    fn into_field(self, name: String, path: &str, notes: &mut Vec<String>) -> Field {
+        let mut json = |why| {
+            notes.push(format!("column {path:?} is JSON, as {why}"));
+            Type::Json
+        };
+        let kind = match self {
+            Self::Unknown => Type::String,
+            Self::Json(why) => json(why),
+            Self::Object(object) if object.members.is_empty() => json(why::EMPTY),
+            Self::Object(object) => Type::Struct(object.into_fields(&format!("{path}."), notes)),
+            Self::Scalar(scalar) => {
+                if scalar.kinds.count_ones() > 1 {
+                    notes.push(format!("column {path:?} is STRING, as its values differ in type"));
+                }
+                scalar.seen.kind()
+            }
+            Self::Array(element) => {
+                let field = element.into_field(name, path, notes);
+                return if field.kind == Type::Json { field } else { field.repeated() };
+            }
+        };
+        Field::new(name, kind)
+    }
+}
+
+impl Scalar {
+    #[inline]
+    pub(super) fn covers(self, other: Self) -> bool {
+        self.seen.covers(other.seen) && other.kinds & !self.kinds == 0
+    }
+
+    pub(super) fn join(&mut self, other: Self) {
+        self.seen |= other.seen;
+        self.kinds |= other.kinds;
+    }
+}
+
+impl Object {
+    pub(super) fn find(&self, key: &str) -> Option<usize> {
+        self.indexes.get(&fold_name(&legal_name(key))).copied()
+    }
+
+    #[inline]
+    pub(super) fn recall(&self, literal: &[u8]) -> Option<usize> {
+        self.literals.get(literal).copied()
+    }
+
+    /// Notes one way in which a member's key is written.
+    pub(super) fn remember(&mut self, literal: &[u8], key: &str, index: usize) {
+        if self.literals.len() < 4 * self.members.len() && literal.len() <= MAX_LITERAL_BYTES {
+            self.literals.insert(literal.into(), index);
+        }
+        let member = &mut self.members[index];
+        if member.renamed.is_none() && legal_name(key) != key {
+            member.renamed = Some(quoted(key));
+        }
+    }
+
+    /// Adds a member that [`Self::find`] did not find.
+    pub(super) fn add(&mut self, key: &str, written: &[u8]) -> usize {
+        let written = (written.len() <= MAX_LITERAL_BYTES).then(|| written.into());
+        let name = legal_name(key).into_owned();
+        let (index, renamed) = (self.members.len(), None);
+        self.indexes.insert(fold_name(&name), index);
+        let (shape, successor) = (Shape::Unknown, index + 1);
+        self.members.push(Member { name, renamed, shape, written, successor, visited_in: 0 });
+        index
+    }
+
+    pub(super) fn join(&mut self, other: Self) {
+        for member in other.members {
+            let next = self.members.len();
+            let index = *self.indexes.entry(fold_name(&member.name)).or_insert(next);
+            match self.members.get_mut(index) {
+                Some(own) => {
+                    own.renamed = own.renamed.take().or(member.renamed);
+                    own.shape.join(member.shape);
+                }
+                None => self.members.push(member),
+            }
+        }
+    }
+
+    /// Keeps the largest members as JSON until a table can hold the rest. False if none can.
+    pub(super) fn shrink_to_a_table(&mut self) -> bool {
+        let mut columns = self.columns();
+        if columns > MAX_COLUMNS {
+            let mut members: Vec<_> = self.members.iter_mut().collect();
+            members.sort_by_cached_key(|member| member.shape.fields());
+            while columns > MAX_COLUMNS
+                && let Some(largest) = members.pop()
+            {
+                columns -= largest.shape.fields();
+                largest.shape = Shape::Json(why::MANY_KEYS);
+            }
+        }
+        columns <= MAX_COLUMNS
+    }
+
+    pub(super) fn into_fields(self, prefix: &str, notes: &mut Vec<String>) -> Vec<Field> {
+        let field = |member: Member| {
+            let path = format!("{prefix}{}", member.name);
+            notes.extend(member.renamed.map(|key| format!("key {key} is loaded as {path:?}")));
+            member.shape.into_field(member.name, &path, notes)
+        };
+        self.members.into_iter().map(field).collect()
+    }
+
+    fn columns(&self) -> usize {
+        self.members.iter().map(|member| 1 + member.shape.fields()).sum()
+    }
+}

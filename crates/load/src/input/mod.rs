@@ -1,0 +1,157 @@
+//! Turns CSV, TSV and NDJSON files into encoded rows, on all cores and in file order.
+//!
+//! There are up to three passes. [`Input::open`] hashes every block, and [`Input::infer`] and
+//! [`Bound::encode`] check each block against its hash before they parse it. Every call blocks.
+
+mod bind;
+mod csv;
+mod encode;
+mod error;
+mod infer;
+mod open;
+mod pipeline;
+mod reject;
+mod sniff;
+mod source;
+mod split;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+pub use bind::Bound;
+pub use encode::{Chunk, Chunks, MAX_ROW_BYTES};
+pub use error::InputError;
+pub use reject::{Reason, Reject};
+use rowonce_rows::Schema;
+use serde::{Deserialize, Serialize};
+use sniff::Dialect;
+use source::Source;
+pub use split::MAX_RECORD_BYTES;
+
+/// Files that have been recognised and fingerprinted. Cheap to clone.
+#[derive(Clone)]
+pub struct Input(Arc<Opened>);
+
+/// How the records of a file are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Delimited text, quoted as in RFC 4180. TSV is this with a tab.
+    Csv,
+    /// One JSON object on each line.
+    Ndjson,
+}
+
+/// What the user has said about the files. Whatever is unset is detected.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// Overrides the extension and the content.
+    pub format: Option<Format>,
+    /// The byte between CSV fields.
+    pub delimiter: Option<u8>,
+    /// Whether each CSV file names its columns.
+    pub header: Option<bool>,
+    /// How many rows at the top of each file are not data. The last of them may be the header.
+    pub skip_leading_rows: Option<u64>,
+    /// Unquoted CSV fields that mean NULL.
+    pub null_markers: Vec<String>,
+    /// Whether to drop keys, columns and trailing fields that the schema lacks.
+    pub ignore_unknown_values: bool,
+    /// About how much input makes a chunk. Tests set it low.
+    #[doc(hidden)]
+    pub chunk_bytes: Option<usize>,
+}
+
+/// A place between two records. The default is the start of the input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    /// The index of the file.
+    pub file: usize,
+    /// How many of its bytes come before this place.
+    pub offset: u64,
+    /// How many of its lines end before this place.
+    pub line: u64,
+}
+
+/// Is told how many bytes a pass has done so far. The count never falls.
+pub type OnProgress = Arc<dyn Fn(u64) + Send + Sync>;
+
+struct Opened {
+    files: Vec<InputFile>,
+    options: ReadOptions,
+    fingerprint: u128,
+    /// The inferred schema, and what only the pass over all records could learn.
+    inferred: OnceLock<(Schema, Vec<String>)>,
+}
+
+struct InputFile {
+    source: Source,
+    dialect: Dialect,
+    /// The size of all earlier files.
+    bytes_before: u64,
+}
+
+impl Input {
+    /// Detects how the files are written, and reads them once for their fingerprint.
+    pub fn open(
+        paths: &[PathBuf],
+        options: ReadOptions,
+        progress: OnProgress,
+    ) -> Result<Self, InputError> {
+        open::open(paths, options, &progress).map(|opened| Self(Arc::new(opened)))
+    }
+
+    /// The size of all the files.
+    pub fn total_bytes(&self) -> u64 {
+        self.0.files.last().map_or(0, |last| last.bytes_before + last.source.len)
+    }
+
+    /// Identifies the files' content and how it is read, whatever their names.
+    pub fn fingerprint(&self) -> u128 {
+        self.0.fingerprint
+    }
+
+    /// Reads all records, and finds a schema that holds every well-formed one unchanged.
+    pub fn infer(&self, progress: OnProgress) -> Result<Schema, InputError> {
+        let inferred = infer::infer(self, &progress)?;
+        progress(self.total_bytes());
+        Ok(self.0.inferred.get_or_init(|| inferred).0.clone())
+    }
+
+    /// Matches the files' fields to the columns of a table.
+    pub fn bind(&self, schema: &Schema) -> Result<Bound, InputError> {
+        Bound::new(self, schema)
+    }
+
+    fn file(&self, index: usize) -> &InputFile {
+        &self.0.files[index]
+    }
+
+    fn options(&self) -> &ReadOptions {
+        &self.0.options
+    }
+
+    fn bytes_before(&self, position: Position) -> u64 {
+        self.file(position.file).bytes_before + position.offset
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input")
+            .field("files", &self.0.files.len())
+            .field("bytes", &self.total_bytes())
+            .field("options", self.options())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Position {
+    /// The place behind `text`, which starts here.
+    fn after(self, text: &[u8], line_end: u8) -> Self {
+        let lines = memchr::memchr_iter(line_end, text).count() as u64;
+        Self { offset: self.offset + text.len() as u64, line: self.line + lines, ..self }
+    }
+}

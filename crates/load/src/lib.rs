@@ -1,0 +1,3 @@
+//! Files to rows: detection, parallel parsing and resume. Internal to rowonce.
+
+pub mod input;
