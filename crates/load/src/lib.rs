@@ -1,3 +1,7 @@
-//! Files to rows: detection, parallel parsing and resume. Internal to rowonce.
+//! Files to rows: detection, parallel parsing and resume. Internal to rowonce: use it through
+//! `rowonce::load`.
 
 pub mod input;
+mod job;
+
+pub use job::{Event, Load, LoadError, Outcome, Pass, Report};

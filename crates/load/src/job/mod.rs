@@ -1,0 +1,141 @@
+//! One load: files into a table, all rows or none, once.
+
+mod error;
+mod feed;
+mod rejects;
+mod report;
+mod run;
+mod saved;
+mod target;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use error::LoadError;
+pub use report::{Event, Outcome, Pass, Report};
+use rowonce_client::{Checkpoints, Client};
+use rowonce_rows::Schema;
+
+use crate::input::{OnProgress, ReadOptions};
+
+/// Loads files into a table, in file order. Readers see all the rows or none.
+///
+/// A load that was interrupted resumes when it is run again with the same checkpoints, and one that
+/// has finished writes nothing. It is the same load if the files' content, the way they are read
+/// and the table are the same.
+#[must_use = "a load does nothing until it is run"]
+#[derive(Clone)]
+pub struct Load {
+    client: Client,
+    table: String,
+    files: Vec<PathBuf>,
+    read: ReadOptions,
+    schema: Option<Schema>,
+    again: bool,
+    max_bad_records: u64,
+    rejects: Option<PathBuf>,
+    checkpoint_interval: Duration,
+    on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+}
+
+impl Load {
+    /// A load of these files. It creates the table and its dataset if they are missing.
+    pub fn new(
+        client: &Client,
+        table: &str,
+        files: impl IntoIterator<Item: Into<PathBuf>>,
+    ) -> Self {
+        Self {
+            client: client.clone(),
+            table: table.into(),
+            files: files.into_iter().map(Into::into).collect(),
+            read: ReadOptions::default(),
+            schema: None,
+            again: false,
+            max_bad_records: 0,
+            rejects: None,
+            checkpoint_interval: Duration::from_secs(10),
+            on_event: Arc::new(|_| {}),
+        }
+    }
+
+    /// Says how the files are written, where that should not be detected.
+    pub fn read_options(self, read: ReadOptions) -> Self {
+        Self { read, ..self }
+    }
+
+    /// The columns of the table. Without this, those of a new table are inferred from all records.
+    pub fn schema(self, schema: Schema) -> Self {
+        Self { schema: Some(schema), ..self }
+    }
+
+    /// Loads the files once more if they have been loaded already.
+    pub fn again(self, again: bool) -> Self {
+        Self { again, ..self }
+    }
+
+    /// How many bad records may be left out before the load fails. The default is none.
+    pub fn max_bad_records(self, max_bad_records: u64) -> Self {
+        Self { max_bad_records, ..self }
+    }
+
+    /// Replaces this file with the bad records, one JSON object on each line.
+    pub fn rejects(self, path: impl Into<PathBuf>) -> Self {
+        Self { rejects: Some(path.into()), ..self }
+    }
+
+    /// How much work a crash may cost. The default is ten seconds.
+    pub fn checkpoint_interval(self, checkpoint_interval: Duration) -> Self {
+        Self { checkpoint_interval, ..self }
+    }
+
+    /// Tells this callback how the load is getting on. It is called from several threads.
+    pub fn on_event(self, callback: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { on_event: Arc::new(callback), ..self }
+    }
+
+    /// Runs or resumes the load, and keeps its progress in `checkpoints`.
+    pub async fn run(self, checkpoints: impl Checkpoints) -> Result<Report, LoadError> {
+        run::write(&self, checkpoints).await
+    }
+
+    /// Checks every record as [`Self::run`] would, and changes nothing but the rejects file.
+    pub async fn dry_run(self) -> Result<Report, LoadError> {
+        run::check(&self).await
+    }
+
+    fn tell(&self, event: Event<'_>) {
+        (self.on_event)(event);
+    }
+
+    fn on_progress(&self) -> OnProgress {
+        let on_event = self.on_event.clone();
+        Arc::new(move |bytes| on_event(Event::Advanced { bytes }))
+    }
+}
+
+impl fmt::Debug for Load {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Load")
+            .field("table", &self.table)
+            .field("files", &self.files)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Runs work that waits for the disk or for other threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, LoadError> + Send + 'static,
+) -> Result<T, LoadError> {
+    joined(tokio::task::spawn_blocking(work)).await
+}
+
+async fn joined<T>(task: tokio::task::JoinHandle<Result<T, LoadError>>) -> Result<T, LoadError> {
+    match task.await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(_shutting_down)) => Err(rowonce_client::Error::Closed.into()),
+    }
+}

@@ -1,0 +1,78 @@
+//! What a load tells its user.
+
+use std::time::Duration;
+
+use rowonce_rows::Schema;
+use rowonce_wire::{Status, TableName};
+
+use crate::input::Reject;
+
+/// How a load ended.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The table.
+    pub table: TableName,
+    /// Its columns.
+    pub schema: Schema,
+    /// What was done.
+    pub outcome: Outcome,
+    /// Records that became rows, with those of the runs that this one resumed.
+    pub written: u64,
+    /// Records that were left out, counted likewise.
+    pub rejected: u64,
+}
+
+/// What a run did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It committed the rows.
+    Loaded,
+    /// Nothing, because an earlier run finished this load. The counts are zero.
+    AlreadyLoaded,
+    /// It was a dry run. The counts are what a load would have reached.
+    Checked,
+}
+
+/// A step of a running load.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants say what each field is")]
+pub enum Event<'a> {
+    /// A pass over the files begins.
+    Began { pass: Pass, total_bytes: u64 },
+    /// The current pass has done this many bytes.
+    Advanced { bytes: u64 },
+    /// A decision that the user should know of, such as a renamed column.
+    Note(&'a str),
+    /// The table was created with these columns.
+    Created(&'a Schema),
+    /// Earlier runs saved this many rows, which are not sent again.
+    Resumed { rows: u64 },
+    /// This many rows are saved, and survive a crash.
+    Saved { rows: u64 },
+    /// A record is left out. A resumed load tells of the earlier ones again.
+    Rejected(&'a Reject),
+    /// A call failed, and is made again after the delay.
+    Retrying { status: &'a Status, delay: Duration },
+}
+
+/// A pass over the files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pass {
+    /// Hashes them, to recognise the load.
+    Fingerprint,
+    /// Finds the columns and their types.
+    Infer,
+    /// Encodes and sends the rows.
+    Encode,
+}
+
+impl Report {
+    /// How many records were read: those written and those rejected.
+    pub fn read(&self) -> u64 {
+        self.written + self.rejected
+    }
+}
