@@ -1,0 +1,23 @@
+//! One module for each command.
+
+pub(crate) mod cat;
+pub(crate) mod load;
+pub(crate) mod ls;
+pub(crate) mod rm;
+pub(crate) mod serve;
+pub(crate) mod show;
+
+use anyhow::anyhow;
+use rowonce::{Client, Code};
+
+/// Says where a missing table or dataset was looked for, since that is the usual mistake.
+fn explain_missing(client: &Client, what: &str, error: rowonce::Error) -> anyhow::Error {
+    match error.code() {
+        Some(Code::NotFound) => anyhow!(
+            "there is no {what} in {} (project {}); `rowonce ls` lists the tables there",
+            client.destination(),
+            client.project()
+        ),
+        _ => error.into(),
+    }
+}

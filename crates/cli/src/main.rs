@@ -1,0 +1,103 @@
+//! The `rowonce` command.
+
+mod commands;
+mod duration;
+mod global;
+mod grid;
+mod output;
+mod progress;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{cat, load, ls, rm, serve, show};
+use global::Global;
+use rowonce::load::{InputError, LoadError};
+
+/// Moves rows into BigQuery tables exactly once
+#[derive(Parser)]
+#[command(name = "rowonce", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rowonce load shop.orders orders.csv
+  rowonce cat shop.orders --limit 10
+  rowonce serve";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load CSV, TSV or NDJSON files into a table, all rows or none, once
+    Load(load::Args),
+    /// Print a table's rows
+    Cat(cat::Args),
+    /// List tables
+    Ls(ls::Args),
+    /// Print a table's columns and size
+    Show(show::Args),
+    /// Delete a table
+    Rm(rm::Args),
+    /// Serve the embedded store over BigQuery's gRPC and REST APIs
+    Serve(serve::Args),
+}
+
+/// Arguments that are wrong whatever the files and tables hold.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+fn main() -> ExitCode {
+    let cli = Cli::parse_from(with_dashes(std::env::args_os()));
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        // After a failure, a thread may still be waiting for input.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::ReaderLeft>() => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format_args!("error: {error}"));
+            ExitCode::from(if is_usage(&error) { 2 } else { 1 })
+        }
+    }
+}
+
+async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
+    match command {
+        Command::Load(args) => load::run(args, &global).await,
+        Command::Cat(args) => cat::run(args, &global).await,
+        Command::Ls(args) => ls::run(args, &global).await,
+        Command::Show(args) => show::run(args, &global).await,
+        Command::Rm(args) => rm::run(args, &global).await,
+        Command::Serve(args) => serve::run(args, &global).await,
+    }
+}
+
+fn is_usage(error: &anyhow::Error) -> bool {
+    error.is::<Usage>()
+        || matches!(error.downcast_ref(), Some(rowonce::Error::Name(_)))
+        || matches!(error.downcast_ref(), Some(LoadError::Input(InputError::Usage(_))))
+}
+
+/// Lets every flag be spelled as `bq` spells them: `--max_bad_records`.
+fn with_dashes(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let mut flags_ended = false;
+    arguments.map(move |argument| {
+        flags_ended |= argument == "--";
+        match argument.to_str() {
+            Some(flag) if flag.starts_with("--") && !flags_ended => {
+                let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
+                format!("{}{value}", name.replace('_', "-")).into()
+            }
+            _ => argument,
+        }
+    })
+}

@@ -1,0 +1,53 @@
+//! Standard output and standard error. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::{Result, anyhow};
+use rowonce::{Client, TableName};
+
+/// Whoever read the output has seen enough, as `head` does.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output is closed")]
+pub(crate) struct ReaderLeft;
+
+pub(crate) fn write(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+        ErrorKind::BrokenPipe => ReaderLeft.into(),
+        _ => anyhow!("cannot write the output: {error}; check where it is sent"),
+    })
+}
+
+pub(crate) fn line(text: impl Display) -> Result<()> {
+    write(format!("{text}\n").as_bytes())
+}
+
+/// One line on standard error.
+pub(crate) fn note(text: impl Display) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(format!("{}\n", printable(&text.to_string())).as_bytes());
+}
+
+/// Escapes control characters, so that users' text cannot steer the terminal.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control) {
+        return text.into();
+    }
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    text.chars().map(escape).collect()
+}
+
+/// `1 row`, `12,345 rows`.
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// A table's name as the user would type it: without the project, if that is the default.
+pub(crate) fn short_name(client: &Client, table: &TableName) -> String {
+    match table.dataset().project() == client.project() {
+        true => format!("{}.{}", table.dataset().id(), table.id()),
+        false => table.to_string(),
+    }
+}
