@@ -1,24 +1,52 @@
 //! Development commands, run as `cargo xtask`.
 
+mod bench;
 mod codegen;
+mod fuzz;
+mod layers;
+mod lint;
+mod python;
 mod shell;
+mod test;
+
+use std::process::ExitCode;
 
 use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Install what the tests need, and run them all
+    Test,
+    /// Run rustfmt, clippy and ruff
+    Lint,
+    /// Check that no crate depends on a later layer, or on what it must not know
+    Layers,
     /// Write the Rust types for `protos/`
     Codegen {
         /// Write nothing, and fail if the committed code differs
         #[arg(long)]
         check: bool,
     },
+    /// Measure rowonce beside its peers, and fail if a target is missed
+    Bench(bench::Args),
+    /// Fuzz the parsers and the decoder
+    Fuzz(fuzz::Args),
 }
 
-fn main() -> anyhow::Result<()> {
+fn main() -> ExitCode {
+    let outcome = run(Task::parse()).inspect_err(|error| eprintln!("error: {error:#}"));
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn run(task: Task) -> anyhow::Result<()> {
     std::env::set_current_dir(shell::workspace_root())?;
-    match Task::parse() {
+    match task {
+        Task::Test => test::run(),
+        Task::Lint => lint::run(),
+        Task::Layers => layers::run(),
         Task::Codegen { check } => codegen::run(check),
+        Task::Bench(args) => bench::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
     }
 }

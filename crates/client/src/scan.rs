@@ -6,7 +6,6 @@ use futures_util::StreamExt;
 use rowonce_rows::Schema;
 use rowonce_rows::arrow::{RecordBatch, SchemaRef, ipc};
 use rowonce_transport::{Intervals, Responses};
-use rowonce_wire::Status;
 use rowonce_wire::storage::read_rows_response::Rows;
 use rowonce_wire::storage::{
     CreateReadSessionRequest, DataFormat, ReadRowsRequest, ReadRowsResponse, ReadSession,
@@ -69,7 +68,7 @@ impl Scan {
                 let request = ReadRowsRequest { read_stream: stream.clone(), offset: self.offset };
                 self.client.transport().read_rows(request)
             });
-            let next = async { Ok::<_, Status>(responses.next().await.transpose()?) };
+            let next = async { responses.next().await.transpose() };
             match self.client.attempt(next).await {
                 Ok(Some(ReadRowsResponse { rows: Some(Rows::ArrowRecordBatch(rows)), .. })) => {
                     let batch = ipc::read_batch(&self.arrow_schema, rows.serialized_record_batch);
