@@ -18,8 +18,10 @@ pub struct Target {
     pub workloads: &'static [Workload],
     /// The least acceptable ratio of rowonce's rate to the best peer's.
     pub must: f64,
-    sides: fn(&Input) -> Result<Vec<Box<dyn Side>>>,
+    sides: MakeSides,
 }
+
+type MakeSides = fn(&Input) -> Result<Vec<Box<dyn Side>>>;
 
 /// The sides of one target on one workload, known to produce the same rows.
 pub struct Contest {

@@ -18,7 +18,14 @@ BINARY = os.environ["ROWONCE_BINARY"]
 
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
-    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data", tmp_path_factory.mktemp("data")]
+    command = [
+        BINARY,
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--data",
+        tmp_path_factory.mktemp("data"),
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().removeprefix("listening on ").strip()
