@@ -18,14 +18,8 @@ BINARY = os.environ["ROWONCE_BINARY"]
 
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
-    command = [
-        BINARY,
-        "serve",
-        "--listen",
-        "127.0.0.1:0",
-        "--data",
-        tmp_path_factory.mktemp("data"),
-    ]
+    data = tmp_path_factory.mktemp("data")
+    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data", data]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().removeprefix("listening on ").strip()
@@ -41,7 +35,8 @@ def rest(url):
 
 @pytest.fixture
 def write(url):
-    with grpc.insecure_channel(url.removeprefix("http://")) as channel:
+    options = [("grpc.enable_http_proxy", 0)]
+    with grpc.insecure_channel(url.removeprefix("http://"), options) as channel:
         yield BigQueryWriteClient(transport=BigQueryWriteGrpcTransport(channel=channel))
 
 

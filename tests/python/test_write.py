@@ -39,7 +39,7 @@ def ids(rows):
 
 def test_the_default_stream_keeps_zero_and_empty_apart_from_null(write, table, cat):
     stream = f"{table}/streams/_default"
-    connection = writer.AppendRowsStream(write, request(stream, []))
+    connection = writer.AppendRowsStream(write, types.AppendRowsRequest(write_stream=stream))
     connection.send(request(stream, [Row(id=0, s=""), Row(id=1)])).result(timeout=60)
     connection.close()
     assert cat(table) == [{"id": 0, "s": ""}, {"id": 1, "s": None}]
