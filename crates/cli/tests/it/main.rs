@@ -1,0 +1,11 @@
+//! The built binary, run as its users run it.
+#![cfg(unix)]
+
+mod bad_input;
+mod crash;
+mod damage;
+mod load;
+mod serve;
+mod support;
+mod tables;
+mod wiretap;
