@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
     let (mut rest, mut batch) = (text, Batch::new());
     while !rest.is_empty() {
-        let length = CsvFields::new(rest, delimiter).finish().len;
+        let length = CsvFields::new(rest, delimiter).finish().consumed;
         assert!(length > 0, "a record takes at least a byte");
         if let Ok(encoded) = encoder.encode_record(rest, &mut batch) {
             assert_eq!(encoded, length);
