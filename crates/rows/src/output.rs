@@ -15,10 +15,9 @@ pub(crate) struct Output {
 /// A field's number and wire type, already encoded.
 #[derive(Clone, Copy)]
 pub(crate) struct Tag {
-    bytes: [u8; 4],
+    bytes: u32,
+    /// How many of them count, plus [`Self::WIDE`]. With only two fields, a tag stays in registers.
     len: u8,
-    /// How many bytes [`Output::open`] leaves for the length: 1 or 2.
-    length_bytes: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -32,13 +31,20 @@ impl Tag {
     /// Opens a row. Its length gets two bytes even where one would do: protobuf allows a padded
     /// varint, and it saves moving nearly every row once its length is known.
     pub(crate) const ROW: Self =
-        Self { bytes: [rowonce_wire::ProtoRows::ROW_TAG, 0, 0, 0], len: 1, length_bytes: 2 };
+        Self { bytes: rowonce_wire::ProtoRows::ROW_TAG as u32, len: 1 + Self::WIDE };
+    const WIDE: u8 = 4;
 
     /// `number` is at most the column limit, so the tag takes at most three bytes.
     pub(crate) fn new(number: usize, wire_type: WireType) -> Self {
         let mut bytes = [0; 10];
         let len = put_varint(&mut bytes, (number as u64) << 3 | wire_type as u64) as u8;
-        Self { bytes: [bytes[0], bytes[1], bytes[2], 0], len, length_bytes: 1 }
+        Self { bytes: u32::from_le_bytes([bytes[0], bytes[1], bytes[2], 0]), len }
+    }
+
+    /// How many bytes [`Output::open`] leaves for the length.
+    #[inline(always)]
+    fn length_bytes(self) -> usize {
+        1 + usize::from(self.len >= Self::WIDE)
     }
 }
 
@@ -71,6 +77,12 @@ impl Output {
         self.leading_bytes(tag, &value.to_le_bytes(), bits as usize / 8 + 1);
     }
 
+    /// The same for a value from 0 to 2^62.
+    #[inline(always)]
+    pub(crate) fn small_numeric(&mut self, tag: Tag, value: u64) {
+        self.leading_bytes(tag, &value.to_le_bytes(), (value << 1 | 1).ilog2() as usize / 8 + 1);
+    }
+
     /// Writes the first `length` of at most 32 bytes.
     #[inline(always)]
     pub(crate) fn leading_bytes<const N: usize>(
@@ -101,14 +113,14 @@ impl Output {
     /// Starts a field whose length is not known yet, and returns where its content starts.
     #[inline(always)]
     pub(crate) fn open(&mut self, tag: Tag) -> usize {
-        self.field(tag, |_| tag.length_bytes.into());
+        self.field(tag, |_| tag.length_bytes());
         self.len
     }
 
     /// Fills in the length of the field that [`Self::open`] started.
     #[inline(always)]
     pub(crate) fn close(&mut self, tag: Tag, start: usize) {
-        match (tag.length_bytes, self.len - start) {
+        match (tag.length_bytes(), self.len - start) {
             (1, length @ ..0x80) => self.bytes[start - 1] = length as u8,
             (2, length @ ..0x4000) => {
                 self.bytes[start - 2..start]
@@ -148,7 +160,7 @@ impl Output {
     fn field(&mut self, tag: Tag, content: impl FnOnce(&mut [u8]) -> usize) {
         let (start, tag_len) = (self.len, usize::from(tag.len & 3));
         let room = self.room(36);
-        room[..4].copy_from_slice(&tag.bytes);
+        room[..4].copy_from_slice(&tag.bytes.to_le_bytes());
         self.len = start + tag_len + content(&mut room[tag_len..][..33]);
     }
 
@@ -162,7 +174,7 @@ impl Output {
     fn widen_length(&mut self, tag: Tag, start: usize) {
         let mut length = [0; 10];
         let needed = put_varint(&mut length, (self.len - start) as u64);
-        let at = start - usize::from(tag.length_bytes);
+        let at = start - tag.length_bytes();
         let extra = at + needed - start;
         self.room(extra);
         self.bytes.copy_within(start..self.len, start + extra);

@@ -17,6 +17,8 @@ pub(super) struct Record<'a> {
     start: usize,
     /// The column that the next field probably names.
     expected: usize,
+    /// How many columns have been named.
+    filled: usize,
 }
 
 pub(super) struct Map<'a> {
@@ -50,7 +52,7 @@ impl<'a> Record<'a> {
             return Err(slot.column.mismatch().found("{…}"));
         }
         let start = slot.column.open_record(slot.out);
-        Ok(Self { slot, shape: Shape::Fields, start, expected: 0 })
+        Ok(Self { slot, shape: Shape::Fields, start, expected: 0, filled: 0 })
     }
 
     #[inline(always)]
@@ -67,31 +69,41 @@ impl<'a> Record<'a> {
             _ => return Self::open(slot),
         };
         slot.open_clock();
-        Ok(Self { slot, shape, start: 0, expected: 0 })
+        Ok(Self { slot, shape, start: 0, expected: 0, filled: 0 })
     }
 
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Outcome {
         let Slot { column: record, out } = self.slot.reborrow();
-        let field = match record.fields.get_mut(self.expected) {
+        match record.fields.get_mut(self.expected) {
             // The same address and length make the same name, with no text to compare.
-            Some(field) if std::ptr::eq(field.rust_name, name) => field,
-            _ => match find_field(record, name)? {
-                Some(index) => {
-                    self.expected = index;
-                    &mut record.fields[index]
+            Some(field) if std::ptr::eq(field.rust_name, name) => {
+                (self.expected, self.filled) = (self.expected + 1, self.filled + 1);
+                let written = match field.fill(record.records) {
+                    Ok(()) => value.serialize(Slot { column: field, out }),
+                    twice => twice,
+                };
+                written.map_err(|error| within(error, field))
+            }
+            _ => {
+                if let Some(index) = write_unexpected(record, name, value, out)? {
+                    (self.expected, self.filled) = (index + 1, self.filled + 1);
                 }
-                None => return Ok(()),
-            },
-        };
-        self.expected += 1;
-        write_field(field, record.records, value, out)
+                Ok(())
+            }
+        }
     }
 
     #[inline(always)]
     fn close(mut self) -> Outcome<&'a mut Output> {
         let slot = self.slot.reborrow();
         match self.shape {
+            // With every column named, no REQUIRED one can be missing.
+            Shape::Fields
+                if self.filled == slot.column.fields.len() && slot.column.kind == Kind::Struct =>
+            {
+                slot.out.close(slot.column.tag, self.start);
+            }
             Shape::Fields => slot.column.close_record(self.start, slot.out)?,
             Shape::SystemTime => slot.close_system_time()?,
             Shape::Duration => slot.close_clock()?,
@@ -241,12 +253,24 @@ fn within(error: RowError, field: &Column) -> RowError {
     error.within(field.name())
 }
 
-/// Looks up a field that was not the expected one. `None` means that it is to be skipped.
+/// Writes a field that was not the expected one, and returns its column, unless it is skipped.
 #[cold]
 #[inline(never)]
+fn write_unexpected<T: Serialize + ?Sized>(
+    record: &mut Column,
+    name: &'static str,
+    value: &T,
+    out: &mut Output,
+) -> Outcome<Option<usize>> {
+    let Some(index) = find_field(record, name)? else { return Ok(None) };
+    write_field(&mut record.fields[index], record.records, value, out).map(|()| Some(index))
+}
+
 fn find_field(record: &mut Column, name: &'static str) -> Outcome<Option<usize>> {
     let index = record.details.names.find(name.as_bytes());
     match index {
+        // These take their value as JSON, which the path of an expected field does not look for.
+        Some(index) if matches!(record.fields[index].kind, Kind::Json | Kind::Geography) => {}
         Some(index) => record.fields[index].rust_name = name,
         None if record.details.ignore_unknown => {}
         None => return Err(RowError::unknown_column(name.as_bytes())),

@@ -10,6 +10,7 @@ use super::sequence::Sequence;
 use crate::RowError;
 use crate::output::Output;
 use crate::plan::{Column, Kind};
+use crate::value::prefix;
 
 pub(super) type Outcome<T = ()> = Result<T, RowError>;
 
@@ -132,10 +133,14 @@ impl<'a> Serializer for Slot<'a> {
 
     #[inline(always)]
     fn serialize_str(self, text: &str) -> Outcome {
-        if self.column.plain != Some(Kind::String) {
-            return self.other_text(text.as_bytes());
+        let (text, tag) = (text.as_bytes(), self.column.tag);
+        match self.column.plain {
+            Some(Kind::String) => self.out.bytes(tag, text),
+            Some(Kind::Numeric) if let Some(value) = prefix::short_numeric(text) => {
+                self.out.small_numeric(tag, value);
+            }
+            _ => return self.other_text(text),
         }
-        self.out.bytes(self.column.tag, text.as_bytes());
         Ok(())
     }
 

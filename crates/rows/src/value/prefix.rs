@@ -49,6 +49,27 @@ pub(crate) fn numeric(text: &Window) -> Option<(i128, usize)> {
     Some((select_unpredictable(whole.negative, -value, value), end))
 }
 
+/// A NUMERIC that is all of a text of 4 to 8 digits and a point, as most prices are.
+///
+/// It stays in registers: loading a window just after copying text into it stalls the processor.
+#[inline(always)]
+pub(crate) fn short_numeric(text: &[u8]) -> Option<u64> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let (head, tail) = (text.first_chunk()?, text.last_chunk()?);
+    let padding = 8 * 8usize.checked_sub(text.len())?;
+    let [head, tail] = [head, tail].map(|half| u32::from_le_bytes(*half) ^ 0x3030_3030);
+    // Each digit is now its own value, and the last is the top byte.
+    let word = u64::from(head) << padding | u64::from(tail) << 32;
+    let others = (word | word.wrapping_add(0x76 * ONES)) & (0x80 * ONES);
+    let point = others.trailing_zeros() & 56;
+    if others != 0x80 << point || (word >> point) as u8 != b'.' ^ 0x30 {
+        return None;
+    }
+    let whole = (1 << point) - 1;
+    let digits = (word & whole) << 8 | word & (!whole << 8);
+    Some(eight_digits(digits) * POWERS_OF_TEN[2 + point as usize / 8])
+}
+
 #[inline(always)]
 pub(crate) fn date(text: &Window) -> Option<(i32, usize)> {
     let is_date = Lanes::new(*text.first_chunk()?).digits() & 0x3ff == DATE_DIGITS;
