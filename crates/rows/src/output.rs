@@ -3,6 +3,11 @@
 //! The buffer is kept initialised past its logical end. So a field is written as a few whole words
 //! after one bounds check, whatever its length, and only the part that counts is kept.
 
+/// The longest text that is copied as words.
+pub(crate) const SHORT_BYTES: usize = 32;
+/// A tag, a length and a short text.
+const FIELD_ROOM: usize = 3 + 1 + SHORT_BYTES;
+
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
@@ -100,7 +105,7 @@ impl Output {
 
     #[inline(always)]
     pub(crate) fn bytes(&mut self, tag: Tag, bytes: &[u8]) {
-        if bytes.len() > 32 {
+        if bytes.len() > SHORT_BYTES {
             return self.long_bytes(tag, bytes);
         }
         self.field(tag, |room| {
@@ -136,6 +141,13 @@ impl Output {
         self.len += bytes.len();
     }
 
+    /// Whether a number or a short text fits. A caller that leaves the other case to a function
+    /// of its own makes no call on its usual path, and so has no registers to save.
+    #[inline(always)]
+    pub(crate) fn has_room(&self) -> bool {
+        self.bytes.get(self.len..self.len.wrapping_add(FIELD_ROOM)).is_some()
+    }
+
     /// The `size` bytes after the logical end.
     #[inline(always)]
     pub(crate) fn room(&mut self, size: usize) -> &mut [u8] {
@@ -159,7 +171,7 @@ impl Output {
     #[inline(always)]
     fn field(&mut self, tag: Tag, content: impl FnOnce(&mut [u8]) -> usize) {
         let (start, tag_len) = (self.len, usize::from(tag.len & 3));
-        let room = self.room(36);
+        let room = self.room(FIELD_ROOM);
         room[..4].copy_from_slice(&tag.bytes.to_le_bytes());
         self.len = start + tag_len + content(&mut room[tag_len..][..33]);
     }
@@ -197,19 +209,31 @@ impl Output {
 #[inline(always)]
 fn put_varint(room: &mut [u8], value: u64) -> usize {
     const MORE: u64 = 0x8080_8080_8080_8080;
+    const MORE_BEFORE: [u64; 8] =
+        [0, MORE >> 56, MORE >> 48, MORE >> 40, MORE >> 32, MORE >> 24, MORE >> 16, MORE >> 8];
     // Spreads the low 56 bits over eight bytes, by halves.
     let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
     let quarters = halves + (halves & 0x0fff_c000_0fff_c000) * 3;
     let groups = quarters + (quarters & 0x3f80_3f80_3f80_3f80);
     if value >> 56 == 0 {
-        let top_bit = (groups | 1).ilog2();
-        room[..8].copy_from_slice(&(groups | MORE & ((1 << top_bit) - 1)).to_le_bytes());
-        top_bit as usize / 8 + 1
+        let last = last_byte(groups);
+        room[..8].copy_from_slice(&(groups | MORE_BEFORE[last]).to_le_bytes());
+        last + 1
     } else {
         room[..8].copy_from_slice(&(groups | MORE).to_le_bytes());
         room[8..10].copy_from_slice(&[(value >> 56) as u8, 1]);
         9 + (value >> 63) as usize
     }
+}
+
+/// The index of the highest byte in use, for a word whose bytes are all below 128.
+///
+/// It is read from a float's exponent, since counting leading zeros is slow on some processors.
+/// Rounding can only carry into the unused top bit of that same byte.
+#[inline(always)]
+fn last_byte(word: u64) -> usize {
+    let exponent = ((word | 1).cast_signed() as f64).to_bits() >> 52;
+    ((exponent - 1023) / 8) as usize & 7
 }
 
 /// Copies at most 32 bytes as overlapping words, which beats a call to `memcpy`.
@@ -232,5 +256,19 @@ pub(crate) fn copy_short(room: &mut [u8], bytes: &[u8]) {
         copy(0, 1);
         copy(length / 2, 1);
         copy(length - 1, 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn varints_are_shortest_around_every_power_of_two() {
+        let edges = (0..64).flat_map(|bit| [(1u64 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+        for value in edges.chain([u64::MAX]) {
+            let (mut ours, mut theirs) = ([0; 10], Vec::new());
+            let length = super::put_varint(&mut ours, value);
+            prost::encoding::encode_varint(value, &mut theirs);
+            assert_eq!(ours[..length], theirs, "{value}");
+        }
     }
 }

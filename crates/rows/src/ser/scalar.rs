@@ -1,13 +1,14 @@
-//! Single values that are not already in their column's own form.
+//! Single values that are off the inlined path, most for not being in their column's own form.
 
 use std::fmt::{Display, LowerExp};
 
 use super::capture;
+use super::clock::is_timestamp;
 use super::slot::{Outcome, Slot};
 use crate::json::Reader;
 use crate::json::syntax::Source;
 use crate::plan::Kind;
-use crate::value::prefix::WINDOW;
+use crate::value::prefix::{self, WINDOW};
 use crate::value::{self, Interval};
 use crate::{RowError, output};
 
@@ -16,6 +17,8 @@ impl Slot<'_> {
     pub(super) fn other_integer(self, number: i64) -> Outcome {
         let tag = self.column.tag;
         match self.column.plain {
+            Some(Kind::Int64) => self.out.varint(tag, number),
+            Some(Kind::Timestamp) if is_timestamp(&number) => self.out.varint(tag, number),
             Some(Kind::Float64) => self.out.double(tag, number as f64),
             Some(Kind::Numeric) => self.out.numeric(tag, i128::from(number) * 1_000_000_000),
             Some(Kind::Date)
@@ -67,6 +70,21 @@ impl Slot<'_> {
             capture::display(value, text).map_err(capture::display_failed)?;
             slot.other_text(text)
         })
+    }
+
+    #[inline(never)]
+    pub(super) fn any_string(self, text: &[u8]) -> Outcome {
+        self.out.bytes(self.column.tag, text);
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub(super) fn numeric_text(self, text: &[u8]) -> Outcome {
+        match prefix::short_numeric(text) {
+            Some(value) if self.out.has_room() => self.out.small_numeric(self.column.tag, value),
+            _ => return self.other_text(text),
+        }
+        Ok(())
     }
 
     #[inline(never)]

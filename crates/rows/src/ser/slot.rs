@@ -8,9 +8,8 @@ use super::clock::is_timestamp;
 use super::record::{Map, Record, Variant};
 use super::sequence::Sequence;
 use crate::RowError;
-use crate::output::Output;
+use crate::output::{Output, SHORT_BYTES};
 use crate::plan::{Column, Kind};
-use crate::value::prefix;
 
 pub(super) type Outcome<T = ()> = Result<T, RowError>;
 
@@ -102,7 +101,8 @@ impl<'a> Serializer for Slot<'a> {
     #[inline(always)]
     fn serialize_i64(self, number: i64) -> Outcome {
         let kind = self.column.kind;
-        if kind != Kind::Int64 && !(kind == Kind::Timestamp && is_timestamp(&number)) {
+        let is_own_form = kind == Kind::Int64 || kind == Kind::Timestamp && is_timestamp(&number);
+        if !is_own_form || !self.out.has_room() {
             return self.other_integer(number);
         }
         self.out.varint(self.column.tag, number);
@@ -133,15 +133,16 @@ impl<'a> Serializer for Slot<'a> {
 
     #[inline(always)]
     fn serialize_str(self, text: &str) -> Outcome {
-        let (text, tag) = (text.as_bytes(), self.column.tag);
+        let text = text.as_bytes();
         match self.column.plain {
-            Some(Kind::String) => self.out.bytes(tag, text),
-            Some(Kind::Numeric) if let Some(value) = prefix::short_numeric(text) => {
-                self.out.small_numeric(tag, value);
+            Some(Kind::String) if text.len() <= SHORT_BYTES && self.out.has_room() => {
+                self.out.bytes(self.column.tag, text);
+                Ok(())
             }
-            _ => return self.other_text(text),
+            Some(Kind::String) => self.any_string(text),
+            Some(Kind::Numeric) => self.numeric_text(text),
+            _ => self.other_text(text),
         }
-        Ok(())
     }
 
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Outcome {

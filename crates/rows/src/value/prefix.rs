@@ -289,3 +289,28 @@ fn digit_bits(text: &Window) -> u32 {
 fn word(text: &Window, at: usize) -> u64 {
     text[at & 31..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::short_numeric;
+    use crate::value::parse_numeric;
+
+    #[test]
+    fn short_numeric_agrees_with_the_parser() {
+        let (mut rng, mut answered) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..100_000 {
+            let byte = |_| match rng.u8(..16) {
+                0 => rng.u8(..),
+                1 | 2 => b'.',
+                _ => rng.u8(b'0'..=b'9'),
+            };
+            let text: Vec<u8> = (0..10).map(byte).collect();
+            let text = &text[..rng.usize(..=10)];
+            if let Some(value) = short_numeric(text) {
+                assert_eq!(parse_numeric(text), Ok(value.into()), "{}", text.escape_ascii());
+                answered += 1;
+            }
+        }
+        assert!(answered > 10_000);
+    }
+}
