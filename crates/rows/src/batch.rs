@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rowonce_wire::ProtoRows;
 
 use crate::RowError;
-use crate::output::Output;
+use crate::output::{Output, Tag};
 
 /// The rows of one append, framed in place as they will travel.
 ///
@@ -85,6 +85,16 @@ impl Batch {
         self.capacity = self.capacity.max(bytes + bytes / 8);
         buffer.truncate(bytes);
         ProtoRows::from_frames(std::mem::take(buffer).into(), rows)
+    }
+
+    /// Adds fields to the last row, which starts at `row`.
+    pub(crate) fn extend_last(&mut self, row: Mark, write: impl FnOnce(&mut Output)) {
+        assert_eq!(row.rows + 1, self.end.rows, "the mark lies just before the last row");
+        self.output.len = self.end.bytes;
+        let start = self.output.reopen_row(row.bytes);
+        write(&mut self.output);
+        self.output.close(Tag::ROW, start);
+        self.end.bytes = self.output.len;
     }
 
     /// Keeps the framed row that `write` produces, unless it fails.

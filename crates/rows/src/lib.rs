@@ -3,23 +3,28 @@
 //! This crate does no I/O and knows no runtime.
 
 mod batch;
+pub mod change;
 mod csv;
 mod json;
+mod message;
 mod output;
 mod plan;
 mod row_error;
 mod scan;
 pub mod schema;
 mod ser;
+mod typed;
 pub mod value;
 
 pub use batch::{Batch, Mark};
 pub use csv::{CsvEncoder, CsvField, CsvFields, CsvOptions, CsvRecord};
 pub use json::JsonEncoder;
+pub use message::{MessageType, MessageTypeError};
 pub use plan::Plan;
 pub use row_error::RowError;
 pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};
 pub use ser::SerdeEncoder;
+pub use typed::TypedEncoder;
 
 #[cfg(feature = "arrow")]
 pub mod arrow;

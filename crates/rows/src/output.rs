@@ -135,6 +135,17 @@ impl Output {
         }
     }
 
+    /// Undoes the closing of the last row, which is framed at `at`, and returns its content's start.
+    pub(crate) fn reopen_row(&mut self, at: usize) -> usize {
+        let start = at + 1 + Tag::ROW.length_bytes();
+        let widened = self.bytes[start - 1..].iter().take_while(|&&byte| byte >= 0x80).count();
+        if widened > 0 {
+            self.bytes.copy_within(start + widened..self.len, start);
+            self.len -= widened;
+        }
+        start
+    }
+
     #[inline]
     pub(crate) fn extend(&mut self, bytes: &[u8]) {
         self.room(bytes.len()).copy_from_slice(bytes);

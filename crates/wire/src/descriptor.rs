@@ -6,6 +6,31 @@
 pub use prost_types::field_descriptor_proto::{Label, Type};
 pub use prost_types::{EnumDescriptorProto, EnumValueDescriptorProto};
 
+/// The `.proto` files that a compiler has read.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct FileDescriptorSet {
+    /// The files.
+    #[prost(message, repeated, tag = "1")]
+    pub file: Vec<FileDescriptorProto>,
+}
+
+/// The types of one `.proto` file.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct FileDescriptorProto {
+    /// Such as `shop.v1`.
+    #[prost(string, optional, tag = "2")]
+    pub package: Option<String>,
+    /// Its outermost message types.
+    #[prost(message, repeated, tag = "4")]
+    pub message_type: Vec<DescriptorProto>,
+    /// Its outermost enum types.
+    #[prost(message, repeated, tag = "5")]
+    pub enum_type: Vec<EnumDescriptorProto>,
+    /// `proto3`, `editions`, or anything else for proto2.
+    #[prost(string, optional, tag = "12")]
+    pub syntax: Option<String>,
+}
+
 /// A message type: the shape of a row, or of a STRUCT in it.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct DescriptorProto {
@@ -47,6 +72,9 @@ pub struct FieldDescriptorProto {
     /// Packing and the column's real name.
     #[prost(message, optional, tag = "8")]
     pub options: Option<FieldOptions>,
+    /// Which oneof it is in, if any.
+    #[prost(int32, optional, tag = "9")]
+    pub oneof_index: Option<i32>,
     /// Marks proto3's `optional`, which BigQuery refuses.
     #[prost(bool, optional, tag = "17")]
     pub proto3_optional: Option<bool>,

@@ -1,12 +1,14 @@
 //! Counts the bad records, and keeps them in the rejects file.
 
 use std::borrow::Cow;
+use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
+use base64::display::Base64Display;
+use base64::engine::general_purpose::{GeneralPurpose, STANDARD};
+use serde::{Serialize, Serializer};
 
 use super::{Event, Load, LoadError};
 use crate::input::{InputError, Reject};
@@ -25,10 +27,30 @@ struct Line<'a> {
     column: Option<&'a str>,
     value: Option<&'a str>,
     reason: String,
-    record: Cow<'a, str>,
+    record: Streamed<Lossy<'a>>,
     /// Only for a record that is not UTF-8, which `record` cannot hold exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
-    record_base64: Option<String>,
+    record_base64: Option<Streamed<Base64Display<'a, 'a, GeneralPurpose>>>,
+}
+
+/// Text that is written without a copy in memory, since a record may be large.
+struct Streamed<T>(T);
+
+struct Lossy<'a>(&'a [u8]);
+
+impl<T: Display> Serialize for Streamed<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl Display for Lossy<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.utf8_chunks().try_for_each(|chunk| {
+            f.write_str(chunk.valid())?;
+            f.write_str(if chunk.invalid().is_empty() { "" } else { "\u{fffd}" })
+        })
+    }
 }
 
 impl Rejects {
@@ -83,16 +105,16 @@ pub(super) fn check_path(rejects: &Path, inputs: &[PathBuf]) -> Result<(), Input
 }
 
 fn write_line(file: &mut impl Write, reject: &Reject) -> io::Result<()> {
-    let record = String::from_utf8_lossy(&reject.record);
-    let is_exact = matches!(record, Cow::Borrowed(_));
+    let record = &reject.record[..];
+    let as_base64 = |_| Streamed(Base64Display::new(record, &STANDARD));
     let line = Line {
         file: reject.path.to_string_lossy(),
         line: reject.line,
         column: reject.error.column(),
         value: reject.error.value(),
         reason: reject.error.to_string(),
-        record,
-        record_base64: (!is_exact).then(|| BASE64_STANDARD.encode(&reject.record)),
+        record: Streamed(Lossy(record)),
+        record_base64: str::from_utf8(record).err().map(as_base64),
     };
     serde_json::to_writer(&mut *file, &line)?;
     file.write_all(b"\n")

@@ -1,5 +1,6 @@
 //! Rows as Arrow batches: their types, the checking decoder, IPC messages and printing.
 
+mod cell;
 mod decode;
 pub mod ipc;
 mod print;
@@ -8,6 +9,7 @@ mod types;
 pub use arrow_array::RecordBatch;
 pub use arrow_schema::SchemaRef;
 
+pub use cell::row_to_json;
 pub use decode::{BadRow, DecodeError, Decoder, DescriptorError, MAX_BAD_ROWS, MAX_DECODED_BYTES};
 pub use print::Printer;
 pub use types::{arrow_schema, decoded_bytes, standard_schema, to_standard};

@@ -143,15 +143,19 @@ impl Form {
             Type::Interval if self == Self::Standard => {
                 DataType::Interval(IntervalUnit::MonthDayNano)
             }
-            Type::Interval => DataType::Struct(Fields::from(vec![
-                ArrowField::new("months", DataType::Int32, false),
-                ArrowField::new("days", DataType::Int32, false),
-                ArrowField::new("micros", DataType::Int64, false),
-            ])),
+            Type::Interval => exact_interval(),
             Type::Range(element) => DataType::Struct(self.fields(&bounds(*element))),
             Type::Struct(fields) => DataType::Struct(self.fields(fields)),
         }
     }
+}
+
+pub(super) fn exact_interval() -> DataType {
+    DataType::Struct(Fields::from(vec![
+        ArrowField::new("months", DataType::Int32, false),
+        ArrowField::new("days", DataType::Int32, false),
+        ArrowField::new("micros", DataType::Int64, false),
+    ]))
 }
 
 fn same_column(actual: &ArrowField, expected: &ArrowField) -> bool {

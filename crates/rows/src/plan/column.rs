@@ -219,7 +219,7 @@ impl Column {
 }
 
 impl Kind {
-    fn of(kind: &Type) -> Self {
+    pub(crate) fn of(kind: &Type) -> Self {
         match kind {
             Type::Bool => Self::Bool,
             Type::Int64 => Self::Int64,

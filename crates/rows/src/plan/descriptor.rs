@@ -47,7 +47,7 @@ pub(super) fn describe(name: &str, fields: &[Field]) -> DescriptorProto {
 }
 
 /// The fields of a type that travels as a message.
-pub(super) fn message_fields(kind: &Type) -> Option<Cow<'_, [Field]>> {
+pub(crate) fn message_fields(kind: &Type) -> Option<Cow<'_, [Field]>> {
     match kind {
         Type::Struct(fields) => Some(fields.into()),
         Type::Range(of) => {

@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use column::{Column, Kind};
+pub(crate) use descriptor::message_fields;
 use rowonce_wire::descriptor::DescriptorProto;
 
 use crate::Schema;
@@ -29,9 +30,14 @@ struct Compiled {
 impl Plan {
     /// Compiles a schema.
     pub fn new(schema: &Schema) -> Self {
+        Self::described_as(schema, schema)
+    }
+
+    /// `wire` starts with the columns of `schema`, and asks no more of them.
+    pub(crate) fn described_as(schema: &Schema, wire: &Schema) -> Self {
         Self(Arc::new(Compiled {
             schema: schema.clone(),
-            descriptor: descriptor::describe("Row", schema.fields()),
+            descriptor: descriptor::describe("Row", wire.fields()),
             row: Column::row(schema.fields()),
         }))
     }

@@ -2,6 +2,7 @@
 
 mod field;
 mod name;
+mod of_type;
 mod rest;
 mod storage;
 mod text;
@@ -12,6 +13,9 @@ use std::sync::Arc;
 pub use field::{Field, Mode, RangeOf, Rounding, Type};
 pub use name::{fold_name, is_plain_name, legal_name};
 
+use crate::change::{SEQUENCE_COLUMN, TYPE_COLUMN};
+
+const MAX_KEY_COLUMNS: usize = 16;
 /// The most columns a table may have, nested ones included.
 pub const MAX_COLUMNS: usize = 10_000;
 /// The most levels of STRUCT within STRUCT.
@@ -57,6 +61,55 @@ impl Schema {
     /// The top-level columns, in table order.
     pub fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    /// The index of the top-level column with this name, in any case.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let name = fold_name(name);
+        self.fields.iter().position(|field| fold_name(&field.name) == name)
+    }
+
+    /// Checks that these columns can be a primary key, and returns their indexes.
+    pub fn key_columns(&self, key: &[String]) -> Result<Vec<usize>, SchemaError> {
+        use Type::{Float64, Geography, Interval, Json, Range, Struct};
+        let mut indexes = Vec::new();
+        for name in key {
+            let refuse = |problem| Err(SchemaError::column(name, problem));
+            let Some(index) = self.position(name) else {
+                return refuse("is in the primary key, but not in the table");
+            };
+            let Field { kind, mode, .. } = &self.fields[index];
+            if matches!(kind, Float64 | Geography | Interval | Json | Range(_) | Struct(_))
+                || *mode == Mode::Repeated
+            {
+                return refuse("cannot be in a primary key, which takes single, exact values");
+            }
+            if indexes.contains(&index) || indexes.len() == MAX_KEY_COLUMNS {
+                return refuse("is one too many for a primary key, which has up to 16 columns");
+            }
+            indexes.push(index);
+        }
+        Ok(indexes)
+    }
+
+    /// The same, with those REQUIRED top-level columns made NULLABLE that `relax` picks.
+    pub fn relaxed(&self, relax: impl Fn(&Field) -> bool) -> Self {
+        self.with_modes(|field| match field.mode {
+            Mode::Required if relax(field) => Mode::Nullable,
+            mode => mode,
+        })
+    }
+
+    /// The same with the two pseudo-columns of [`change`](crate::change) at the end. No table may
+    /// have them; this describes rows on their way to one.
+    pub fn with_change_columns(&self) -> Self {
+        let pseudo = [TYPE_COLUMN, SEQUENCE_COLUMN].map(|name| Field::new(name, Type::String));
+        Self { fields: self.fields.iter().cloned().chain(pseudo).collect() }
+    }
+
+    pub(crate) fn with_modes(&self, mode: impl Fn(&Field) -> Mode) -> Self {
+        let fields = self.fields.iter().map(|field| Field { mode: mode(field), ..field.clone() });
+        Self { fields: fields.collect() }
     }
 }
 

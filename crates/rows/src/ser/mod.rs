@@ -10,6 +10,7 @@ mod slot;
 use std::fmt;
 
 use serde::Serialize;
+pub(crate) use slot::Slot;
 
 use crate::plan::Column;
 use crate::{Batch, Plan, RowError};
@@ -64,7 +65,7 @@ impl SerdeEncoder {
         row: &T,
         batch: &mut Batch,
     ) -> Result<(), RowError> {
-        batch.push(|out| row.serialize(slot::Slot { column: &mut self.row, out }))
+        batch.push(|out| row.serialize(Slot { column: &mut self.row, out }))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::RowError;
 use crate::output::{Output, Tag};
 use crate::plan::{Column, Kind};
 
-pub(super) struct Record<'a> {
+pub(crate) struct Record<'a> {
     slot: Slot<'a>,
     shape: Shape,
     start: usize,
@@ -21,14 +21,14 @@ pub(super) struct Record<'a> {
     filled: usize,
 }
 
-pub(super) struct Map<'a> {
+pub(crate) struct Map<'a> {
     record: Record<'a>,
     /// The column of the key whose value comes next.
     pending: Option<usize>,
 }
 
 /// A STRUCT whose one field is named after the variant, as in JSON.
-pub(super) struct Variant<Content> {
+pub(crate) struct Variant<Content> {
     content: Content,
     name: &'static str,
     tag: Tag,

@@ -8,7 +8,7 @@ use crate::RowError;
 use crate::output::Output;
 use crate::plan::Kind;
 
-pub(super) struct Sequence<'a> {
+pub(crate) struct Sequence<'a> {
     slot: Slot<'a>,
     /// Where the content of a BYTES starts.
     start: usize,

@@ -13,9 +13,9 @@ use crate::plan::{Column, Kind};
 
 pub(super) type Outcome<T = ()> = Result<T, RowError>;
 
-pub(super) struct Slot<'a> {
-    pub(super) column: &'a mut Column,
-    pub(super) out: &'a mut Output,
+pub(crate) struct Slot<'a> {
+    pub(crate) column: &'a mut Column,
+    pub(crate) out: &'a mut Output,
 }
 
 impl Slot<'_> {

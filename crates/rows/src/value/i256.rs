@@ -1,5 +1,7 @@
 //! The 256-bit integer behind a BIGNUMERIC.
 
+use std::fmt;
+
 /// A signed 256-bit integer: a BIGNUMERIC times 10^38.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct I256([u8; 32]);
@@ -13,6 +15,31 @@ impl I256 {
     /// Gives little-endian two's complement.
     pub const fn to_le_bytes(self) -> [u8; 32] {
         self.0
+    }
+
+    /// Writes the decimal that has `scale` of these digits after its point, with no trailing zeros.
+    pub(crate) fn write_scaled(self, scale: i32, out: &mut dyn fmt::Write) -> fmt::Result {
+        const GROUP: u64 = 10u64.pow(19);
+        let (negative, mut rest) = self.into_parts();
+        // Room for the longest fraction that Arrow allows, and a zero before it.
+        let mut digits = [b'0'; 7 * 19];
+        for group in digits.rchunks_mut(19) {
+            let mut value;
+            (rest, value) = rest.div_rem(GROUP);
+            for digit in group.iter_mut().rev() {
+                (*digit, value) = (b'0' + (value % 10) as u8, value / 10);
+            }
+            if rest == Magnitude::ZERO {
+                break;
+            }
+        }
+        let digits = str::from_utf8(&digits).expect("digits are ASCII");
+        let (whole, fraction) = digits.split_at(digits.len() - scale.clamp(0, 127) as usize);
+        let (whole, fraction) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
+        let zeros = if whole.is_empty() { 1 } else { scale.min(0).unsigned_abs() as usize };
+        let [sign, point] = [("-", negative), (".", !fraction.is_empty())]
+            .map(|(text, is_there)| if is_there { text } else { "" });
+        write!(out, "{sign}{whole}{:0<zeros$}{point}{fraction}", "")
     }
 
     pub(super) fn from_parts(negative: bool, magnitude: Magnitude) -> Option<Self> {

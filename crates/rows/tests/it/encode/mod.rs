@@ -1,9 +1,13 @@
 //! Tests of the encoders. Whatever one accepts must pass the decoder, and is compared as printed.
 
+mod arrow;
 mod batch;
+mod change;
 mod csv;
 mod ecosystem;
 mod json;
+mod message;
+mod of_type;
 mod round_trip;
 mod serde;
 mod types;
