@@ -190,7 +190,7 @@ impl Binder<'_> {
                 "the table has no column named {}; {drop}, or pass --no-header \
                  --skip-leading-rows {} to match columns by position",
                 names::list(unknown),
-                header.start.line + 1,
+                header.number,
             );
             return Err(layout::refuse(self.input, header.start, problem));
         }

@@ -113,10 +113,15 @@ fn foreign(head: &[u8]) -> Option<Refusal> {
 
 fn looks_like_json(text: &[u8]) -> bool {
     let Some((first, rest)) = text.trim_ascii_start().split_first() else { return false };
-    matches!(
-        (first, rest.trim_ascii_start()),
-        (b'{', [b'"' | b'}', ..]) | (b'[', [b'{' | b'[' | b']', ..])
-    )
+    match (first, rest.trim_ascii_start()) {
+        (b'{', [b'"' | b'}', ..]) | (b'[', [b'{' | b'[' | b']' | b'"', ..]) => true,
+        // A header may start with a bracket too, as in `[id],[name]`.
+        (b'[', _) => {
+            let line = text.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or(text);
+            line.trim_ascii() == b"[" || check_json(line).is_ok()
+        }
+        _ => false,
+    }
 }
 
 fn not_ndjson(text: &[u8]) -> Option<Refusal> {

@@ -21,6 +21,8 @@ pub(in crate::input) struct Layout {
 
 pub(in crate::input) struct Header {
     pub(in crate::input) start: Position,
+    /// As `skip_leading_rows` counts, which is not by lines.
+    pub(in crate::input) number: u64,
     pub(in crate::input) cells: Vec<String>,
     pub(in crate::input) text: Vec<u8>,
 }
@@ -85,6 +87,7 @@ impl Judge<'_> {
     fn last_skipped_row(&self, row: &Row) -> Result<Layout, InputError> {
         let verdict = evidence::weigh(row, &self.head.rows);
         match (self.named(row), self.known) {
+            _ if self.next_names_columns() => self.first_row(),
             (Named::All, _) => self.header(row, None),
             (Named::None, _) if self.next_is_header() => self.first_row(),
             (Named::None, Known::Table(_)) => self.data(None),
@@ -114,6 +117,7 @@ impl Judge<'_> {
         };
         match (named, evidence::weigh(row, below), self.known) {
             (Named::All, ..) => self.header(row, None),
+            (Named::None, ..) if row.filled() == 0 => as_data("it holds no names"),
             (Named::Some, Verdict::Data, _) => refuse(format!(
                 "this row holds both values and the names of columns; {EITHER_FLAG}"
             )),
@@ -140,16 +144,21 @@ impl Judge<'_> {
     }
 
     fn next_is_header(&self) -> bool {
-        self.head.rows.split_first().is_some_and(|(row, below)| {
-            self.named(row) == Named::All || evidence::weigh(row, below) == Verdict::Header
-        })
+        let rows = self.head.rows.split_first();
+        rows.is_some_and(|(row, below)| evidence::weigh(row, below) == Verdict::Header)
+    }
+
+    /// A title may hold a column's name too, so the row below it has the last word.
+    fn next_names_columns(&self) -> bool {
+        self.head.rows.first().is_some_and(|row| self.named(row) == Named::All)
     }
 
     /// Whether a skipped row is too short or too empty to be the header.
     fn is_title(&self, row: &Row) -> bool {
         let width = self.usual_width();
         let is_sparse = row.filled() == 0 || width > 2 && row.filled() == 1;
-        self.named(row) != Named::All && width > 0 && (row.width != width || is_sparse)
+        let may_be_title = self.named(row) != Named::All || self.next_names_columns();
+        may_be_title && width > 0 && (row.width != width || is_sparse)
     }
 
     fn named(&self, row: &Row) -> Named {
@@ -175,8 +184,12 @@ impl Judge<'_> {
                     .into()
             }
             None => {
-                let header =
-                    Header { start: row.start, cells: row.cells(), text: row.text.clone() };
+                let header = Header {
+                    start: row.start,
+                    number: row.number,
+                    cells: row.cells(),
+                    text: row.text.clone(),
+                };
                 return Ok(Layout { data: row.end, header: Some(header), width: row.width, note });
             }
         };

@@ -17,6 +17,8 @@ use crate::input::{Input, InputError, OnProgress, Position};
 struct Placement {
     data: Position,
     columns: Vec<usize>,
+    has_header: bool,
+    /// The header, if it can be told from data when it comes again.
     header: Option<Vec<u8>>,
 }
 
@@ -40,7 +42,7 @@ pub(super) fn infer(
     progress: &OnProgress,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Field>, InputError> {
-    let (names, placements) = place(input)?;
+    let (names, placements) = place(input, notes)?;
     let starts = placements.iter().filter(|file| !file.columns.is_empty()).map(|file| file.data);
     let splitter = Splitter::new(input, starts.collect());
     let mut columns = vec![Column::default(); names.len()];
@@ -63,6 +65,14 @@ pub(super) fn infer(
             ));
         }
     }
+    let grouped = names.iter().zip(&columns).filter(|(_, column)| column.seen.may_be_grouped());
+    let grouped = names::list(grouped.map(|(name, _)| name));
+    if !grouped.is_empty() {
+        notes.push(format!(
+            "loaded as STRING, as a point as in 1.234 may separate thousands: {grouped}; if it is \
+             a decimal point, pass --schema"
+        ));
+    }
     let field = |(name, column): (String, Column)| {
         Field::new(name, column.null_like.map_or(column.seen, |_| Seen::TEXT).kind())
     };
@@ -70,11 +80,18 @@ pub(super) fn infer(
 }
 
 /// The columns of all files, in the order in which they first appear.
-fn place(input: &Input) -> Result<(Vec<String>, Vec<Placement>), InputError> {
+fn place(
+    input: &Input,
+    notes: &mut Vec<String>,
+) -> Result<(Vec<String>, Vec<Placement>), InputError> {
     let (mut names, mut indexes) = (Vec::new(), HashMap::new());
     let (mut placements, mut unnamed) = (Vec::new(), Vec::new());
     for file in 0..input.0.files.len() {
-        let Layout { data, header, width, .. } = Layout::of(input, file, Known::SoFar(&names))?;
+        let Layout { data, header, width, note } = Layout::of(input, file, Known::SoFar(&names))?;
+        // Binding finds the names in the table, and so cannot know that they were in doubt.
+        if let (Some(_), Some(note)) = (&header, note) {
+            notes.push(format!("{}: {note}", input.file(file).source.path.display()));
+        }
         let own = match &header {
             Some(header) => names::unique(&header.cells),
             None if names.is_empty() => (0..width).map(names::generated).collect(),
@@ -92,8 +109,9 @@ fn place(input: &Input) -> Result<(Vec<String>, Vec<Placement>), InputError> {
         } else if header.is_none() && width > 0 {
             unnamed.push((data, width));
         }
+        let has_header = header.is_some();
         let header = header.filter(|_| width > 1).map(|header| header.text);
-        placements.push(Placement { data, columns, header });
+        placements.push(Placement { data, columns, has_header, header });
     }
     if let Some((data, width)) = unnamed.into_iter().find(|&(_, width)| width != names.len()) {
         let problem = format!(
@@ -103,7 +121,22 @@ fn place(input: &Input) -> Result<(Vec<String>, Vec<Placement>), InputError> {
         );
         return Err(layout::refuse(input, data, problem));
     }
+    if !names.is_empty() {
+        placements.iter().try_for_each(|placement| confirm(input, placement, &names))?;
+    }
     Ok((names, placements))
+}
+
+/// Binding judges the first rows anew, knowing all the names, and is all that a resumed load does.
+/// If it judged otherwise, the schema would be that of other rows than are loaded.
+fn confirm(input: &Input, placement: &Placement, names: &[String]) -> Result<(), InputError> {
+    let bound = Layout::of(input, placement.data.file, Known::Table(names))?;
+    if bound.data == placement.data && bound.header.is_some() == placement.has_header {
+        return Ok(());
+    }
+    let problem = "it is unclear whether the data starts here; pass --header or --no-header, and \
+                   count the header and all rows above it in --skip-leading-rows";
+    Err(layout::refuse(input, bound.data.min(placement.data), problem.into()))
 }
 
 impl Worker for Scanner {
@@ -138,7 +171,10 @@ impl Worker for Scanner {
                 {
                     continue;
                 }
-                let seen = Seen::of_field(value);
+                let seen = match dialect.delimiter {
+                    b';' => Seen::of_field(value).doubting_points(value),
+                    _ => Seen::of_field(value),
+                };
                 match seen.is_text().then(|| csv::null_like(value)).flatten() {
                     Some(_) if column.null_like.is_some() => {}
                     Some(word) => news.push((index, Column { null_like: Some(word), ..column })),

@@ -26,6 +26,8 @@ const FRACTION: u16 = 1 << 10;
 /// `Nan` may be a name, and is a number only beside `DIGITS`.
 const WORD: u16 = 1 << 11;
 const DIGITS: u16 = 1 << 12;
+/// `1.234` may be a thousand and more, and is a number only beside a `FRACTION`.
+const GROUPED: u16 = 1 << 13;
 
 /// In order of preference.
 const TYPES: [(u16, Type); 9] = [
@@ -91,6 +93,24 @@ impl Seen {
         Self(Self::of_digits(text, true).0 & !CODE)
     }
 
+    /// For the value of a file whose delimiter suggests that its decimal mark is a comma.
+    pub(super) fn doubting_points(self, text: &[u8]) -> Self {
+        let (whole, rest) = split_digits(text.strip_prefix(b"-").unwrap_or(text));
+        match (whole, rest) {
+            ([b'1'..=b'9', ..], [b'.', group @ ..])
+                if whole.len() <= 3 && group.len() == 3 && group.iter().all(u8::is_ascii_digit) =>
+            {
+                Self(self.0 & !FRACTION | GROUPED)
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether the values are numbers, but none shows what their points mean.
+    pub(super) fn may_be_grouped(self) -> bool {
+        self.0 & (GROUPED | FRACTION) == GROUPED && !self.is_text()
+    }
+
     /// Whether only STRING is left, so that further values can change nothing.
     #[inline]
     pub(super) fn is_text(self) -> bool {
@@ -108,7 +128,7 @@ impl Seen {
 
     pub(super) fn kind(self) -> Type {
         let has = |fact| self.0 & fact != 0;
-        if self.0 == 0 || has(CODE) && !has(FRACTION) || has(WORD) && !has(DIGITS) {
+        if self.0 == 0 || has(CODE | GROUPED) && !has(FRACTION) || has(WORD) && !has(DIGITS) {
             return Type::String;
         }
         TYPES.into_iter().find(|(bit, _)| !has(*bit)).map_or(Type::String, |(_, kind)| kind)
