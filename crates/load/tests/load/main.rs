@@ -1,0 +1,14 @@
+//! Reads files through the public `input` API, and checks the rows as a table would hold them.
+
+mod chunks;
+mod columns;
+mod formats;
+mod generate;
+mod headers;
+mod infer_csv;
+mod infer_json;
+mod limits;
+mod rejects;
+mod sources;
+mod support;
+mod values;
