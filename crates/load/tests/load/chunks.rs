@@ -52,12 +52,12 @@ fn resuming_from_any_chunk_gives_exactly_the_rest() {
 fn rows_of_a_large_file_keep_their_order_and_resume_past_the_first_block() {
     let note = "line\r\n".repeat(20);
     let rows: String = (0..20_000).map(|id| format!("{id},\"{note}\"\r\n")).collect();
-    let input = csv(format!("id,note\r\n{rows}x,y\r\n"));
-    let input = (input.open().unwrap(), input);
-    let bound = input.0.bind(&"id:INT64,note".parse().unwrap()).unwrap();
+    let files = csv(format!("id,note\r\n{rows}x,y\r\n"));
+    let input = files.open().unwrap();
+    let bound = input.bind(&"id:INT64,note".parse().unwrap()).unwrap();
     let chunks: Vec<Chunk> = bound.encode(Position::default()).map(Result::unwrap).collect();
     assert!(chunks.len() > 2 && chunks.is_sorted_by_key(|chunk| chunk.bytes_done));
-    assert_eq!(chunks.last().unwrap().bytes_done, input.0.total_bytes());
+    assert_eq!(chunks.last().unwrap().bytes_done, input.total_bytes());
 
     let (first, rest) = (Loaded::of(&bound, &chunks[..2]), Loaded::read(&bound, chunks[1].end));
     let rest = rest.unwrap();

@@ -18,9 +18,23 @@ fn objects_and_arrays_become_structs_and_repeated_columns() {
 }
 
 #[test]
-fn string_is_never_a_number_or_a_boolean() {
+fn string_that_spells_a_number_or_a_boolean_stays_text() {
     let loaded = ndjson(r#"{"a":"12","b":"true","c":null,"d":[]}"#).infer();
     assert_eq!(loaded.columns(), "a:STRING,b:STRING,c:STRING,d:[STRING]");
+}
+
+#[test]
+fn numbers_that_are_printed_as_strings_load_back_as_numbers() {
+    let printed = concat!(
+        r#"{"i":"-9007199254740992","f":"NaN","id":"9007199254740993","name":"NaN"}"#,
+        "\n",
+        r#"{"i":7,"f":1.5,"id":"9007199254740994","name":"Infinity"}"#,
+        "\n",
+    );
+    let loaded = ndjson(printed).infer();
+    assert_eq!(loaded.columns(), "i:INT64,f:FLOAT64,id:STRING,name:STRING");
+    assert_eq!(loaded.ndjson, printed);
+    assert_eq!(loaded.notes, [""; 0]);
 }
 
 #[test]

@@ -25,6 +25,26 @@ fn row_too_large_for_a_request_is_rejected_alone() {
 }
 
 #[test]
+fn arrays_are_given_up_as_soon_as_their_row_outgrows_a_request() {
+    // Each element takes 18 bytes, so that one array fits and two do not.
+    let array = format!("[{}1]", "1,".repeat(600_000));
+    let files = ndjson(format!("{{\"a\":{array},\"b\":{array}}}\n{{\"a\":[2]}}\n"));
+    let loaded = files.load("a:BIGNUMERIC:REPEATED,b:BIGNUMERIC:REPEATED");
+    assert_eq!(loaded.rows, [["[\"2\"]", "[]"]]);
+    assert_says(&loaded.rejects[0], &["line 1", "column \"b\"", "20 MiB"]);
+}
+
+#[test]
+fn long_name_is_cut_and_a_huge_header_is_refused() {
+    let files = |length| csv(format!("id,{}\n1,2\n", "é".repeat(length)));
+    let loaded = files(5000).infer();
+    assert_eq!(loaded.columns(), format!("id:INT64,{}:INT64", "é".repeat(300)));
+    loaded.assert_rows(&[["1", "2"]]);
+    let huge = files(2 << 20).with(|it| it.delimiter = Some(b','));
+    assert_says(huge.infer_error(), &["line 1", "4 MiB", "--no-header"]);
+}
+
+#[test]
 fn more_columns_than_a_table_may_have_are_refused() {
     let names = || (0..=MAX_COLUMNS).map(|index| format!("c{index}"));
     assert_says(csv(names().collect::<Vec<_>>().join(",")).infer_error(), &["10000"]);

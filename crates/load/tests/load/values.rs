@@ -51,6 +51,13 @@ fn value_is_rejected_rather_than_rounded_or_guessed() {
 }
 
 #[test]
+fn thousand_with_a_point_is_not_read_as_one() {
+    let loaded = csv("a;b\n1.000;x\n2.0;y\n").load("a:INT64,b");
+    assert_eq!(loaded.rows, [["2", "y"]]);
+    assert_says(&loaded.rejects[0], &["line 2", "1.000", "thousands"]);
+}
+
+#[test]
 fn true_duplicates_are_kept() {
     csv("id,name\n1,Ada\n1,Ada\n").infer().assert_rows(&[["1", "Ada"]; 2]);
     ndjson("{\"id\":1}\n{\"id\":1}\n").infer().assert_rows(&[["1"]; 2]);

@@ -154,7 +154,7 @@ impl CsvEncoder {
             };
             let end = match cell.write_usual(text, delimiter, self.null_lengths, out) {
                 Some(length) => at + length,
-                None => cell.write_any(input, at, &self.options, &mut self.unquoted, out)?,
+                None => cell.write_any(input, at, &self.options, &mut self.unquoted, start, out)?,
             };
             if (input.get(end) == Some(&delimiter)) == (index == last) {
                 return Err(RowError::expecting("one field for each column").at(end));
@@ -232,6 +232,7 @@ impl Cell {
         at: usize,
         options: &CsvOptions,
         unquoted: &mut Vec<u8>,
+        row_start: usize,
         out: &mut Output,
     ) -> Result<usize, RowError> {
         let mut fault = None;
@@ -239,7 +240,14 @@ impl Cell {
         let Some(column) = &mut self.column else { return fault.map_or(Ok(end), Err) };
         let written = match fault {
             Some(fault) => Err(fault),
-            None => write_field(column, field.text_in(unquoted), field.is_quoted(), options, out),
+            None => write_field(
+                column,
+                field.text_in(unquoted),
+                field.is_quoted(),
+                options,
+                row_start,
+                out,
+            ),
         };
         written.map(|()| end).map_err(|error| error.at(at).within(column.name()))
     }
@@ -256,6 +264,7 @@ fn write_field(
     exact: &[u8],
     quoted: bool,
     options: &CsvOptions,
+    row_start: usize,
     out: &mut Output,
 ) -> Result<(), RowError> {
     let text = if column.kind == Kind::String { exact } else { exact.trim_ascii() };
@@ -270,8 +279,13 @@ fn write_field(
     }
     match (column.kind, text) {
         (Kind::Struct | Kind::Array, _) | (Kind::Range, [b'{', ..]) => {
-            let source = Source::document(text);
+            let source = Source::for_row(text, true, row_start);
             Reader { source, ignore_unknown: options.ignore_unknown }.document(column, out)
+        }
+        // Files with semicolons tend to come from where `1.000` is a thousand.
+        (Kind::Int64, [.., b'.', b'0', b'0', b'0']) if options.delimiter == b';' => {
+            Err(RowError::expecting("an INT64 without a point, which may separate thousands")
+                .found(text))
         }
         _ => column.write_text(text, out),
     }

@@ -55,7 +55,7 @@ impl JsonEncoder {
     /// A blank line adds no row. The end of `input` also ends a line. A record never crosses a line
     /// feed, so after an error the next one starts behind the first line feed.
     pub fn encode_line(&mut self, input: &[u8], batch: &mut Batch) -> Result<usize, RowError> {
-        let source = Source { bytes: input, multiline: false };
+        let source = Source::for_row(input, false, batch.byte_len());
         let reader = Reader { source, ignore_unknown: self.ignore_unknown };
         let line_end = |at: usize| match input.get(at) {
             Some(b'\n') => Some(at + 1),

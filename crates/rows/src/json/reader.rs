@@ -1,5 +1,7 @@
 //! Walks JSON text and a tree of columns together. Each step returns the position after it.
 
+use rowonce_wire::MAX_REQUEST_BYTES;
+
 use super::syntax::{Malformed, Source};
 use crate::RowError;
 use crate::output::Output;
@@ -92,6 +94,10 @@ impl Reader<'_> {
         let (mut index, mut more) = (0, true);
         while more {
             at = self.value(element, at, out).map_err(|error| error.in_element(index))?;
+            // Elements can take many times the room of their text, so this cannot wait for the end.
+            if out.len > self.source.output_limit {
+                return Err(too_large().at(at));
+            }
             (at, more) = self.check(self.source.after_item(at, b']'))?;
             index += 1;
         }
@@ -251,6 +257,14 @@ impl Reader<'_> {
     fn check<T>(&self, step: Result<T, Malformed>) -> Result<T, RowError> {
         step.map_err(|Malformed { at, expected }| self.unexpected(at, expected))
     }
+}
+
+#[cold]
+fn too_large() -> RowError {
+    let limit = MAX_REQUEST_BYTES >> 20;
+    RowError::expecting(format_args!(
+        "fewer elements, as the row outgrows a request of {limit} MiB"
+    ))
 }
 
 /// Whether the input has exactly `"name":` here.

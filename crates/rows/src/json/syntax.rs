@@ -18,11 +18,18 @@ pub(crate) struct Source<'a> {
     pub(crate) bytes: &'a [u8],
     /// A line feed is white space, except in NDJSON, where it ends the record.
     pub(crate) multiline: bool,
+    /// How long its arrays may make the output.
+    pub(crate) output_limit: usize,
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn document(bytes: &'a [u8]) -> Self {
-        Self { bytes, multiline: true }
+        Self { bytes, multiline: true, output_limit: usize::MAX }
+    }
+
+    /// Text for the row that starts at `row_start` in the output, and must fit a request.
+    pub(crate) fn for_row(bytes: &'a [u8], multiline: bool, row_start: usize) -> Self {
+        Self { bytes, multiline, output_limit: row_start + rowonce_wire::MAX_REQUEST_BYTES }
     }
 
     /// The byte at `at`, or past the end a zero, which JSON allows nowhere.

@@ -9,6 +9,8 @@ use crate::input::{Input, InputError, Position};
 
 const SAMPLE_ROWS: usize = 200;
 const SAMPLE_BYTES: usize = 256 << 10;
+/// Longer than any name, so the rest of a cell shows nothing and need not be copied.
+const CELL_BYTES: usize = 2048;
 
 pub(super) struct Head {
     /// The last of the rows that `skip_leading_rows` names, unless it is blank.
@@ -74,7 +76,8 @@ impl Row {
         let delimiter = input.file(span.start.file).dialect.delimiter;
         let mut fields = CsvFields::new(record, delimiter);
         let markers = &input.options().null_markers;
-        let looks = fields.by_ref().take(MAX_COLUMNS).map(|field| Look::of(&field.text(), markers));
+        let looks =
+            fields.by_ref().take(MAX_COLUMNS).map(|field| Look::of(cut(&field.text()), markers));
         let looks = looks.collect();
         let whole = fields.finish();
         Self {
@@ -91,11 +94,15 @@ impl Row {
 
     pub(super) fn cells(&self) -> Vec<String> {
         let fields = CsvFields::new(&self.text, self.delimiter).take(MAX_COLUMNS);
-        fields.map(|field| String::from_utf8_lossy(&field.text()).into_owned()).collect()
+        fields.map(|field| String::from_utf8_lossy(cut(&field.text())).into_owned()).collect()
     }
 
     /// How many of its cells are not empty.
     pub(super) fn filled(&self) -> usize {
         self.looks.iter().filter(|&&look| look != Look::Empty).count()
     }
+}
+
+fn cut(cell: &[u8]) -> &[u8] {
+    &cell[..cell.len().min(CELL_BYTES)]
 }

@@ -8,6 +8,7 @@ use super::{delimiter, names};
 use crate::input::{Input, InputError, Position};
 
 const EITHER_FLAG: &str = "pass --header or --no-header";
+const MAX_HEADER_BYTES: usize = 4 << 20;
 
 pub(in crate::input) struct Layout {
     /// Where the data starts.
@@ -179,6 +180,11 @@ impl Judge<'_> {
         self.check_width(row.width)?;
         let problem = match &row.fault {
             Some(fault) => format!("the header is malformed: {fault}"),
+            None if row.text.len() > MAX_HEADER_BYTES => format!(
+                "the header is longer than the limit of {} MiB; if this row is data, pass \
+                 --no-header",
+                MAX_HEADER_BYTES >> 20
+            ),
             None if str::from_utf8(&row.text).is_err() => {
                 "the header is not UTF-8; save the file as UTF-8 first, for example with iconv"
                     .into()

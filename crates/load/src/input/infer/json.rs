@@ -148,7 +148,7 @@ impl<'a> Walk<'a> {
             b'"' => {
                 let text = self.string()?;
                 let is_settled = matches!(shape, Shape::Scalar(own) if own.seen.is_text());
-                let seen = if is_settled { Seen::TEXT } else { Seen::of_string(text) };
+                let seen = if is_settled { Seen::TEXT } else { Seen::of_json_string(text) };
                 Scalar { seen, kinds: STRING }
             }
             b't' | b'f' => {

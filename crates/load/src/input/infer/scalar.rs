@@ -51,15 +51,29 @@ impl Seen {
     pub(in crate::input) fn of_field(text: &[u8]) -> Self {
         match text {
             [b'0'..=b'9', _, _, _, b'-', _, _, b'-', ..] | [_, b':', ..] | [_, _, b':', ..] => {
-                Self::of_string(text)
+                Self::of_time(text)
             }
             [b'0'..=b'9' | b'.', ..] | [b'-', b'0'..=b'9' | b'.', ..] => Self::of_number(text),
             _ => Self::of_word(text),
         }
     }
 
-    /// The content of a JSON string, which may be a date or a time but is never a number.
-    pub(super) fn of_string(text: &[u8]) -> Self {
+    /// The content of a JSON string. It is a number only beside other numbers, and only if it is
+    /// one that JSON cannot write bare, as `cat` prints them.
+    pub(super) fn of_json_string(text: &[u8]) -> Self {
+        let is_beyond_doubles =
+            || value::parse_int64(text).is_ok_and(|number| number.unsigned_abs() >= 1 << 53);
+        match text {
+            b"NaN" | b"Infinity" | b"-Infinity" => Self(Self::only(FLOAT64).0 | WORD),
+            [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if is_beyond_doubles() => {
+                Self(Self::only(INT64).0 | WORD)
+            }
+            _ => Self::of_time(text),
+        }
+    }
+
+    /// Text that may be a date or a time.
+    fn of_time(text: &[u8]) -> Self {
         let fits = |fits: bool, types| if fits { Self::only(types) } else { Self::TEXT };
         match text {
             [_, _, _, _, b'-', _, _, b'-', _, _] => {

@@ -102,7 +102,7 @@ impl Shape {
             Self::Object(object) if object.members.is_empty() => json(why::EMPTY),
             Self::Object(object) => Type::Struct(object.into_fields(&format!("{path}."), notes)),
             Self::Scalar(scalar) => {
-                if scalar.kinds.count_ones() > 1 {
+                if scalar.kinds.count_ones() > 1 && !scalar.seen.is_typed() {
                     notes.push(format!("column {path:?} is STRING, as its values differ in type"));
                 }
                 scalar.seen.kind()
