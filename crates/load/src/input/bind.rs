@@ -183,6 +183,9 @@ impl Binder<'_> {
         if unknown.len() == cells.len() || !unknown.is_empty() && !given.ignore_unknown_values {
             let drop = if unknown.len() == cells.len() {
                 "check --delimiter"
+            } else if unknown.iter().all(|cell| cell.trim().is_empty()) {
+                "a header cell is empty, as behind a last delimiter, so pass \
+                 --ignore-unknown-values to leave its fields out"
             } else {
                 "pass --ignore-unknown-values to leave such fields out"
             };

@@ -61,6 +61,11 @@ fn unknown_column_is_dropped_only_when_asked() {
 }
 
 #[test]
+fn last_delimiter_in_the_header_is_named_as_the_cause() {
+    assert_says(csv("id,name,\n1,Ada,\n").load_error("id:INT64,name"), &["last delimiter"]);
+}
+
+#[test]
 fn unknown_key_or_spare_field_is_dropped_only_when_asked() {
     for files in [ndjson(r#"{"id":1,"name":"Ada","age":36}"#), csv("id,name\n1,Ada,36\n")] {
         assert_says(&files.load("id:INT64,name").rejects[0], &["--ignore-unknown-values"]);

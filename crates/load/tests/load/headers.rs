@@ -1,6 +1,11 @@
 //! Which row is the header, and where the data starts.
 
-use crate::support::{NULL, assert_says, csv, ndjson};
+use std::sync::Arc;
+
+use rowonce_load::input::Position;
+use rowonce_rows::Type;
+
+use crate::support::{Loaded, NULL, assert_says, csv, ndjson};
 
 #[test]
 fn text_above_values_is_the_header() {
@@ -39,6 +44,7 @@ fn row_of_missing_values_is_not_a_header() {
 fn row_of_years_needs_a_flag() {
     let files = csv("country,2023,2024\nPeru,1.5,2.5\nChad,3.5,4.5\n");
     assert_says(files.infer_error(), &["line 1", "--header or --no-header"]);
+    assert_says(files.load_error("a,b:FLOAT64,c:FLOAT64"), &["--header or --no-header"]);
     let loaded = files.with(|it| it.header = Some(true)).infer();
     assert_eq!(loaded.columns(), "country:STRING,2023:FLOAT64,2024:FLOAT64");
 }
@@ -69,6 +75,29 @@ fn skipping_only_the_title_finds_the_header_too() {
         assert_eq!(loaded.columns(), "id:INT64,name:STRING");
         loaded.assert_rows(&[["1", "Ada"], ["2", "Bob"]]);
     }
+}
+
+#[test]
+fn header_above_rows_that_end_in_a_delimiter_is_not_a_title() {
+    let files = csv("name,city\nAda,London,\nBob,Paris,\n").with(|it| {
+        (it.header, it.skip_leading_rows, it.ignore_unknown_values) = (Some(true), Some(1), true);
+    });
+    files.infer().assert_rows(&[["Ada", "London"], ["Bob", "Paris"]]);
+}
+
+#[test]
+fn one_column_of_decimal_commas_is_not_split_unasked() {
+    let files = csv("price\n1,5\n2,5\n");
+    assert_says(files.infer_error(), &["one column", "--delimiter"]);
+    let files = files.with(|it| it.delimiter = Some(b';'));
+    files.infer().assert_rows(&[["1,5"], ["2,5"]]);
+}
+
+#[test]
+fn row_that_only_binding_would_take_for_the_header_needs_a_flag() {
+    let files = csv("column_1\n1,2\n3,4\n").with(|it| it.skip_leading_rows = Some(1));
+    assert_says(files.infer_error(), &["unclear", "--no-header"]);
+    files.with(|it| it.header = Some(false)).infer().assert_rows(&[["1", "2"], ["3", "4"]]);
 }
 
 #[test]
@@ -135,16 +164,16 @@ fn binding_alone_reads_the_rows_that_inference_saw() {
         let case = format!("seed {seed}: {contents:?}, header {header:?}, skipping {skipped:?}");
 
         let input = files.open().unwrap();
-        let Ok(schema) = input.infer(std::sync::Arc::new(|_| {})) else { continue };
+        let Ok(schema) = input.infer(Arc::new(|_| {})) else { continue };
         let resumed = files.try_load(&schema).unwrap_or_else(|error| panic!("{case}: {error}"));
-        let first = files.infer();
+        let first = Loaded::read(&input.bind(&schema).unwrap(), Position::default()).unwrap();
         assert_eq!((&first.rows, &first.rejects), (&resumed.rows, &resumed.rejects), "{case}");
         // Either would show that a row was the header to one pass and data to the other.
         assert!(resumed.rejects.iter().all(|it| it.error.column().is_none()), "{case}");
         for (index, field) in schema.fields().iter().enumerate() {
             let cells = || resumed.rows.iter().map(|row| &row[index]).filter(|cell| *cell != NULL);
             let is_numbers = cells().count() > 0 && cells().all(|it| it.parse::<i64>().is_ok());
-            assert_eq!(field.kind == rowonce_rows::Type::Int64, is_numbers, "{case}");
+            assert_eq!(field.kind == Type::Int64, is_numbers, "{case}");
         }
         read += 1;
     }

@@ -63,7 +63,14 @@ impl Layout {
             (Some(false), _) | (None, Some(0)) => judge.data(None),
             (Some(true), _) => {
                 // Counting only the title among the rows to skip is an easy mistake.
-                let last_skipped = head.last_skipped.as_ref().filter(|row| !judge.is_title(row));
+                // But a header above rows that end in a delimiter is short too.
+                let is_title = |row: &Row| {
+                    judge.is_title(row)
+                        && (row.filled() <= 1
+                            || judge.next_names_columns()
+                            || judge.next_is_header())
+                };
+                let last_skipped = head.last_skipped.as_ref().filter(|row| !is_title(row));
                 match last_skipped.or(head.rows.first()) {
                     Some(row) => judge.header(row, None),
                     None => judge.data(None),
@@ -105,9 +112,13 @@ impl Judge<'_> {
             && let Some(header) = evidence::header_below_title(&self.head.rows)
         {
             let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
+            let if_one_column = match row.width == 1 && is_data {
+                true => "; if the file has one column, pass a --delimiter that it does not use",
+                false => "",
+            };
             return refuse(format!(
                 "this looks like a title, as the table of {} columns starts on line {}; pass \
-                 --skip-leading-rows {}, or --header or --no-header to start here",
+                 --skip-leading-rows {}, or --header or --no-header to start here{if_one_column}",
                 header.width,
                 header.start.line + 1,
                 header.number - u64::from(is_data),
@@ -126,12 +137,12 @@ impl Judge<'_> {
             (_, Verdict::Data, Known::SoFar(_)) => as_data("it holds values"),
             (_, Verdict::Unknown, Known::SoFar([])) => {
                 let note = format!(
-                    "line {line} is read as the header, though the rows below it are text too; \
+                    "line {line} is read as the header, though it looks like the rows below; \
                      --no-header overrides"
                 );
                 self.header(row, Some(note))
             }
-            (_, _, Known::SoFar(_)) => {
+            (_, _, Known::SoFar(_)) | (_, Verdict::Conflict, _) => {
                 refuse(format!("this row could be a header or data; {EITHER_FLAG}"))
             }
             (_, Verdict::Header, Known::Table(columns)) => refuse(format!(
