@@ -183,6 +183,9 @@ impl Binder<'_> {
         if unknown.len() == cells.len() || !unknown.is_empty() && !given.ignore_unknown_values {
             let drop = if unknown.len() == cells.len() {
                 "check --delimiter"
+            } else if unknown.iter().all(|cell| cell.trim().is_empty()) {
+                "a header cell is empty, as behind a last delimiter, so pass \
+                 --ignore-unknown-values to leave its fields out"
             } else {
                 "pass --ignore-unknown-values to leave such fields out"
             };
@@ -190,7 +193,7 @@ impl Binder<'_> {
                 "the table has no column named {}; {drop}, or pass --no-header \
                  --skip-leading-rows {} to match columns by position",
                 names::list(unknown),
-                header.start.line + 1,
+                header.number,
             );
             return Err(layout::refuse(self.input, header.start, problem));
         }

@@ -8,6 +8,7 @@ use super::{delimiter, names};
 use crate::input::{Input, InputError, Position};
 
 const EITHER_FLAG: &str = "pass --header or --no-header";
+const MAX_HEADER_BYTES: usize = 4 << 20;
 
 pub(in crate::input) struct Layout {
     /// Where the data starts.
@@ -21,6 +22,8 @@ pub(in crate::input) struct Layout {
 
 pub(in crate::input) struct Header {
     pub(in crate::input) start: Position,
+    /// As `skip_leading_rows` counts, which is not by lines.
+    pub(in crate::input) number: u64,
     pub(in crate::input) cells: Vec<String>,
     pub(in crate::input) text: Vec<u8>,
 }
@@ -60,7 +63,14 @@ impl Layout {
             (Some(false), _) | (None, Some(0)) => judge.data(None),
             (Some(true), _) => {
                 // Counting only the title among the rows to skip is an easy mistake.
-                let last_skipped = head.last_skipped.as_ref().filter(|row| !judge.is_title(row));
+                // But a header above rows that end in a delimiter is short too.
+                let is_title = |row: &Row| {
+                    judge.is_title(row)
+                        && (row.filled() <= 1
+                            || judge.next_names_columns()
+                            || judge.next_is_header())
+                };
+                let last_skipped = head.last_skipped.as_ref().filter(|row| !is_title(row));
                 match last_skipped.or(head.rows.first()) {
                     Some(row) => judge.header(row, None),
                     None => judge.data(None),
@@ -85,6 +95,7 @@ impl Judge<'_> {
     fn last_skipped_row(&self, row: &Row) -> Result<Layout, InputError> {
         let verdict = evidence::weigh(row, &self.head.rows);
         match (self.named(row), self.known) {
+            _ if self.next_names_columns() => self.first_row(),
             (Named::All, _) => self.header(row, None),
             (Named::None, _) if self.next_is_header() => self.first_row(),
             (Named::None, Known::Table(_)) => self.data(None),
@@ -101,9 +112,13 @@ impl Judge<'_> {
             && let Some(header) = evidence::header_below_title(&self.head.rows)
         {
             let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
+            let if_one_column = match row.width == 1 && is_data {
+                true => "; if the file has one column, pass a --delimiter that it does not use",
+                false => "",
+            };
             return refuse(format!(
                 "this looks like a title, as the table of {} columns starts on line {}; pass \
-                 --skip-leading-rows {}, or --header or --no-header to start here",
+                 --skip-leading-rows {}, or --header or --no-header to start here{if_one_column}",
                 header.width,
                 header.start.line + 1,
                 header.number - u64::from(is_data),
@@ -114,6 +129,7 @@ impl Judge<'_> {
         };
         match (named, evidence::weigh(row, below), self.known) {
             (Named::All, ..) => self.header(row, None),
+            (Named::None, ..) if row.filled() == 0 => as_data("it holds no names"),
             (Named::Some, Verdict::Data, _) => refuse(format!(
                 "this row holds both values and the names of columns; {EITHER_FLAG}"
             )),
@@ -121,12 +137,12 @@ impl Judge<'_> {
             (_, Verdict::Data, Known::SoFar(_)) => as_data("it holds values"),
             (_, Verdict::Unknown, Known::SoFar([])) => {
                 let note = format!(
-                    "line {line} is read as the header, though the rows below it are text too; \
+                    "line {line} is read as the header, though it looks like the rows below; \
                      --no-header overrides"
                 );
                 self.header(row, Some(note))
             }
-            (_, _, Known::SoFar(_)) => {
+            (_, _, Known::SoFar(_)) | (_, Verdict::Conflict, _) => {
                 refuse(format!("this row could be a header or data; {EITHER_FLAG}"))
             }
             (_, Verdict::Header, Known::Table(columns)) => refuse(format!(
@@ -140,16 +156,21 @@ impl Judge<'_> {
     }
 
     fn next_is_header(&self) -> bool {
-        self.head.rows.split_first().is_some_and(|(row, below)| {
-            self.named(row) == Named::All || evidence::weigh(row, below) == Verdict::Header
-        })
+        let rows = self.head.rows.split_first();
+        rows.is_some_and(|(row, below)| evidence::weigh(row, below) == Verdict::Header)
+    }
+
+    /// A title may hold a column's name too, so the row below it has the last word.
+    fn next_names_columns(&self) -> bool {
+        self.head.rows.first().is_some_and(|row| self.named(row) == Named::All)
     }
 
     /// Whether a skipped row is too short or too empty to be the header.
     fn is_title(&self, row: &Row) -> bool {
         let width = self.usual_width();
         let is_sparse = row.filled() == 0 || width > 2 && row.filled() == 1;
-        self.named(row) != Named::All && width > 0 && (row.width != width || is_sparse)
+        let may_be_title = self.named(row) != Named::All || self.next_names_columns();
+        may_be_title && width > 0 && (row.width != width || is_sparse)
     }
 
     fn named(&self, row: &Row) -> Named {
@@ -170,13 +191,22 @@ impl Judge<'_> {
         self.check_width(row.width)?;
         let problem = match &row.fault {
             Some(fault) => format!("the header is malformed: {fault}"),
+            None if row.text.len() > MAX_HEADER_BYTES => format!(
+                "the header is longer than the limit of {} MiB; if this row is data, pass \
+                 --no-header",
+                MAX_HEADER_BYTES >> 20
+            ),
             None if str::from_utf8(&row.text).is_err() => {
                 "the header is not UTF-8; save the file as UTF-8 first, for example with iconv"
                     .into()
             }
             None => {
-                let header =
-                    Header { start: row.start, cells: row.cells(), text: row.text.clone() };
+                let header = Header {
+                    start: row.start,
+                    number: row.number,
+                    cells: row.cells(),
+                    text: row.text.clone(),
+                };
                 return Ok(Layout { data: row.end, header: Some(header), width: row.width, note });
             }
         };
