@@ -114,7 +114,7 @@ impl Plan {
     }
 
     /// Plans a checkpoint, for when every row before it has been acknowledged on these streams.
-    pub(super) fn checkpoint(&mut self, checkpoint: Checkpoint, last: bool) {
+    pub(super) fn checkpoint(&mut self, mut checkpoint: Checkpoint, last: bool) {
         match self.saved.mode {
             Mode::AtLeastOnce => {}
             Mode::Ordered => {
@@ -131,6 +131,8 @@ impl Plan {
             }
             Mode::Atomic if self.is_committed() => {}
             Mode::Atomic => {
+                // Skipping can leave a stream empty, and Google may not commit such a one.
+                checkpoint.streams.retain(|stream| stream.rows > 0);
                 match self.saved.checkpoints.last_mut() {
                     Some(previous) if checkpoint.streams.is_empty() => {
                         previous.position = checkpoint.position;

@@ -84,3 +84,14 @@ fn buffered_stream_in_doubt_is_left_and_flushed_only_as_far_as_acknowledged() {
     script.answer(Call::Flush(stream("next"), 1), Ok(Reply::Flushed));
     assert_eq!(script.outcome(), Event::Checkpointed);
 }
+
+#[test]
+fn stream_left_empty_by_skipping_is_not_committed() {
+    let mut script = skipping(Mode::Atomic, &["x"]);
+    script.respond(bad_rows(&[0]));
+    script.writer.handle_finish("1".into());
+    script.answer(Call::Finalize(stream("s")), Ok(Reply::Finalized(0)));
+    script.save();
+    script.save();
+    assert_eq!(script.outcome(), Event::Finished);
+}
