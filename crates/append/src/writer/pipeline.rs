@@ -27,6 +27,8 @@ pub(super) struct Pipeline<P> {
     waiting: VecDeque<Request<P>>,
     /// Why the first of `refused` was. It is acted on once `sent` has drained.
     refusal: Option<(Status, Vec<RowError>)>,
+    /// Whether to wait for each reply until a request is acknowledged.
+    sends_singly: bool,
     queued_bytes: usize,
     sent_bytes: usize,
     /// Rows known to be in the stream.
@@ -72,6 +74,7 @@ impl<P: Payload> Pipeline<P> {
             sent: VecDeque::new(),
             waiting: VecDeque::new(),
             refusal: None,
+            sends_singly: false,
             queued_bytes: 0,
             sent_bytes: 0,
             acknowledged: 0,
@@ -162,7 +165,13 @@ impl<P: Payload> Pipeline<P> {
         if let Some(first) = self.sent.pop_front_if(|_| repeat) {
             self.handle_stored(first, events);
         }
-        let owed_nothing = self.sent.is_empty() && self.refused.is_empty();
+        // The refusal came first, and may be why the requests behind it ended the connection.
+        if let Some((status, row_errors)) = self.refusal.take() {
+            // Those would do so again, and leave the offsets in doubt on every new stream.
+            self.sends_singly |= self.uses_offsets && !row_errors.is_empty();
+            return self.handle_refusal(status, row_errors, now, events);
+        }
+        let owed_nothing = self.sent.is_empty();
         self.rewind();
         if repeat || owed_nothing { Ok(()) } else { self.retry(status, now, events) }
     }
@@ -251,7 +260,8 @@ impl<P: Payload> Pipeline<P> {
     fn send_next(&mut self, now: Instant) -> Option<Action<P>> {
         let mut request = self.waiting.pop_front_if(|next| {
             self.sent.is_empty()
-                || (self.sent.len() < self.config.max_requests_in_flight
+                || (!self.sends_singly
+                    && self.sent.len() < self.config.max_requests_in_flight
                     && self.sent_bytes + next.payload.bytes() <= self.config.max_bytes_in_flight)
         })?;
         if self.sent.is_empty() {
@@ -285,6 +295,7 @@ impl<P: Payload> Pipeline<P> {
     fn acknowledge(&mut self, request: Request<P>, events: &mut Events<P>) {
         self.acknowledged += request.payload.rows();
         self.queued_bytes -= request.payload.bytes();
+        self.sends_singly = false;
         self.backoff.handle_success();
         events.push_back(Event::Acknowledged(request.payload));
     }

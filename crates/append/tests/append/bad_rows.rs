@@ -95,3 +95,15 @@ fn stream_left_empty_by_skipping_is_not_committed() {
     script.save();
     assert_eq!(script.outcome(), Event::Finished);
 }
+
+#[test]
+fn bad_row_goes_alone_if_the_requests_behind_it_end_the_connection() {
+    let mut script = skipping(Mode::ExactlyOnce, &["xa", "b", "c"]);
+    script.respond(bad_rows(&[0]));
+    script.cut(Code::OutOfRange);
+    assert_eq!(script.create("next"), [send(0, "xa")]);
+    script.respond(bad_rows(&[0]));
+    assert_eq!(script.actions(), [send(0, "a")]);
+    script.respond(stored(0));
+    assert_eq!(script.actions(), [send(1, "b"), send(2, "c")]);
+}

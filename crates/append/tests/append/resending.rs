@@ -142,3 +142,11 @@ fn ordered_writer_stops_if_an_expired_stream_may_hold_unanswered_rows() {
     script.cut(Code::NotFound);
     assert_eq!(script.outcome(), Event::Failed(Error::OutcomeUnknown(stream("s"))));
 }
+
+#[test]
+fn refusal_outranks_the_end_of_the_connection_that_follows_it() {
+    let mut script = sending(&["a", "b"]);
+    script.respond(failed(status(Code::InvalidArgument)));
+    script.cut(Code::OutOfRange);
+    assert_eq!(script.outcome(), Event::Failed(Error::Refused(status(Code::InvalidArgument))));
+}
