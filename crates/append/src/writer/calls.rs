@@ -133,13 +133,14 @@ impl<P: Payload> Writer<P> {
             (Step::Finalize(_) | Step::Discard(_), _) if finalized => Ok(()),
             (Step::Flush(_), _) if finalized => Err(Error::Superseded),
             (Step::Finalize(stream), Code::NotFound) => Err(Error::StreamLost(stream.name)),
-            (Step::Settle { stream, .. }, Code::NotFound) if self.mode == Mode::Atomic => {
-                Err(Error::StreamLost(stream))
+            (Step::Flush(stream), Code::NotFound) => Err(Error::OutcomeUnknown(stream.name)),
+            // Only the reply to the first finalize is sure to hold the row count.
+            (Step::Settle { stream, .. }, code) if finalized || code == Code::NotFound => {
+                Err(match self.mode {
+                    Mode::Atomic => Error::StreamLost(stream),
+                    _ => Error::OutcomeUnknown(stream),
+                })
             }
-            (
-                Step::Settle { stream, .. } | Step::Flush(SavedStream { name: stream, .. }),
-                Code::NotFound,
-            ) => Err(Error::OutcomeUnknown(stream)),
             (Step::Survey { checkpoint, stream }, Code::NotFound) => {
                 self.plan.survey.first_missing.get_or_insert((checkpoint, stream));
                 Ok(())

@@ -1,6 +1,6 @@
 //! Rows that the destination refuses.
 
-use rowonce_append::stream::StreamError::OffsetAhead;
+use rowonce_append::stream::StreamError::{Finalized, OffsetAhead};
 use rowonce_append::writer::{Call, Error, Event, Mode, Reply};
 use rowonce_wire::Code;
 
@@ -106,4 +106,16 @@ fn bad_row_goes_alone_if_the_requests_behind_it_end_the_connection() {
     assert_eq!(script.actions(), [send(0, "a")]);
     script.respond(stored(0));
     assert_eq!(script.actions(), [send(1, "b"), send(2, "c")]);
+}
+
+#[test]
+fn offsets_stay_in_doubt_if_a_repeated_finalize_tells_no_count() {
+    for (mode, error) in [
+        (Mode::Ordered, Error::OutcomeUnknown(stream("s"))),
+        (Mode::Atomic, Error::StreamLost(stream("s"))),
+    ] {
+        let mut script = refused_after_a_cut(mode);
+        script.answer(Call::Finalize(stream("s")), Err(Finalized.to_status(&stream("s"))));
+        assert_eq!(script.outcome(), Event::Failed(error));
+    }
 }
