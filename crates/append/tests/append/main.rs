@@ -1,4 +1,4 @@
-//! The rules of both sides, one test each.
+//! The rules of both sides, one test each, and a simulation that joins the two.
 
 mod atomic;
 mod backoff;
@@ -8,4 +8,5 @@ mod pipelining;
 mod resending;
 mod saved_state;
 mod script;
+mod simulation;
 mod stream;
