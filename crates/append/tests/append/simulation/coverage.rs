@@ -125,6 +125,14 @@ pub(super) fn crash_during_every_call(mode: Mode) -> Vec<Seen> {
     expected
 }
 
+/// The same, less the look-ups that only a successor makes.
+pub(super) fn crash_during_every_first_call(mode: Mode) -> Vec<Seen> {
+    use Seen::*;
+    let look_ups = [WriterCrashedDuring, WriterStalledDuring, DestinationCrashedDuring]
+        .map(|crash| crash(CallKind::Get));
+    crash_during_every_call(mode).into_iter().filter(|seen| !look_ups.contains(seen)).collect()
+}
+
 /// Every fault, and every way in which the mode answers one.
 pub(super) fn everything(mode: Mode) -> Vec<Seen> {
     use Seen::*;

@@ -25,6 +25,7 @@ mod world;
 
 use faults::{CRASHES, Disaster};
 use runner::Runner;
+use scenario::pick;
 use world::{Faults, Schedule, World};
 
 #[test]
@@ -44,7 +45,22 @@ fn promises_hold_when_either_side_crashes_at_any_step() {
             }
         }
     };
-    Runner::explore(crash_everywhere, coverage::crash_during_every_call);
+    Runner::explore(crash_everywhere, coverage::crash_during_every_first_call);
+}
+
+/// Every pair of steps is tried. The seed picks the kinds of crash, since all would take too long.
+#[test]
+fn promises_hold_when_recovery_crashes_at_any_step() {
+    let crash_twice = |runner: &mut Runner, seed| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for first_step in 0..runner.run(&planned(seed, 5, &[])) {
+            let first = (first_step, pick(&mut rng, CRASHES));
+            for step in first_step + 1..runner.run(&planned(seed, 5, &[first])) {
+                runner.run(&planned(seed, 5, &[first, (step, pick(&mut rng, CRASHES))]));
+            }
+        }
+    };
+    Runner::explore(crash_twice, coverage::crash_during_every_call);
 }
 
 #[test]

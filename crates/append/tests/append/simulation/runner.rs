@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::{env, fmt, thread};
 
+use rowonce_append::writer::Mode;
+
 use super::coverage::{Coverage, Seen};
 use super::world::{Faults, Schedule, World};
-use rowonce_append::writer::Mode;
 
 const DEFAULT_SCHEDULES: u64 = 10_000;
 
