@@ -5,6 +5,19 @@ use std::time::{Duration, Instant};
 use rowonce_wire::{Code, Status};
 
 /// Spaces out the attempts at one operation, and says when to give up.
+///
+/// ```
+/// use std::time::{Duration, Instant};
+///
+/// use rowonce_append::Backoff;
+/// use rowonce_wire::{Code, Status};
+///
+/// let (patience, start) = (Duration::from_secs(60), Instant::now());
+/// let (mut backoff, failure) = (Backoff::new(patience, 7), Status::new(Code::Unavailable, ""));
+/// assert!(backoff.is_transient(&failure));
+/// assert_eq!(backoff.handle_failure(&failure, start), Some(Duration::ZERO));
+/// assert_eq!(backoff.handle_failure(&failure, start + patience), None);
+/// ```
 #[derive(Debug)]
 pub struct Backoff {
     patience: Duration,

@@ -55,26 +55,54 @@ enum Phase {
 /// A request that the stream refuses. It has changed nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message explains its variant")]
 pub enum StreamError {
+    /// An append begins before the end of the stream.
     #[error("offset {offset} is taken; if this was a retry, continue from offset {next}")]
-    OffsetTaken { offset: u64, next: u64 },
+    OffsetTaken {
+        /// The append's offset.
+        offset: u64,
+        /// The end of the stream.
+        next: u64,
+    },
+    /// An append begins past the end of the stream.
     #[error("offset {offset} would leave a gap; resend the rows from offset {next} first")]
-    OffsetAhead { offset: u64, next: u64 },
+    OffsetAhead {
+        /// The append's offset.
+        offset: u64,
+        /// The end of the stream.
+        next: u64,
+    },
+    /// A flush names a row that the stream does not have.
     #[error("offset {offset} cannot be flushed, since the stream has only {rows} rows")]
-    FlushAhead { offset: u64, rows: u64 },
+    FlushAhead {
+        /// The last row to flush.
+        offset: u64,
+        /// The stream's row count.
+        rows: u64,
+    },
+    /// An append is empty.
     #[error("an append needs at least one row")]
     NoRows,
+    /// An offset or a finalize was sent to the default stream.
     #[error(
         "the default stream takes no offsets and cannot be finalized; create a stream for that"
     )]
     NotOnDefault,
+    /// A flush or a commit was sent to a type of stream that has none.
     #[error("this takes a {needed:?} stream, not a {found:?} one")]
-    WrongKind { needed: StreamKind, found: StreamKind },
+    WrongKind {
+        /// The type that allows the request.
+        needed: StreamKind,
+        /// The stream's type.
+        found: StreamKind,
+    },
+    /// An append or a flush came after the finalize.
     #[error("the stream is finalized; create another")]
     Finalized,
+    /// A commit came before the finalize.
     #[error("the stream is not finalized; finalize it before the commit")]
     NotFinalized,
+    /// A commit was repeated.
     #[error("the stream is committed already")]
     AlreadyCommitted,
 }

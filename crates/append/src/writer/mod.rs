@@ -32,6 +32,43 @@ use steps::{Plan, Step};
 /// Rows travel in *lanes*, each with its own table, stream and connection. Order holds within a lane,
 /// and a checkpoint covers all of them. After every input, drain [`Self::poll_action`] and then
 /// [`Self::poll_event`], and wait for more input or for [`Self::poll_timeout`].
+///
+/// Here a connection is cut, and the writer repeats its request at the same offset. The crate's
+/// `plain_threads` example has a whole driver.
+///
+/// ```
+/// use std::time::Instant;
+///
+/// use rowonce_append::writer::{Action, Call, Config, Event, Mode, Payload, Reply, Start, Writer};
+/// use rowonce_wire::{Code, Status, TableName};
+///
+/// #[derive(Clone, Debug, PartialEq)]
+/// struct Blanks(u64);
+///
+/// impl Payload for Blanks {
+///     fn rows(&self) -> u64 { self.0 }
+///     fn bytes(&self) -> usize { 0 }
+///     fn without(&self, indexes: &[u64]) -> Self { Self(self.0 - indexes.len() as u64) }
+/// }
+///
+/// let (table, now) = (TableName::from_path("projects/p/datasets/d/tables/t")?, Instant::now());
+/// let start = Start { saved: None, unix_seconds: 1_700_000_000, seed: 7 };
+/// let mut writer = Writer::new(Mode::Ordered, vec![table.clone()], Config::default(), start)?;
+/// assert_eq!(writer.poll_action(now), None);
+/// assert!(matches!(writer.poll_event(), Some(Event::Opened(_))));
+///
+/// writer.handle_rows(0, Blanks(3));
+/// assert!(matches!(writer.poll_action(now), Some(Action::Call(Call::Create(..)))));
+/// writer.handle_reply(Ok(Reply::Created(table.stream("s")?)), now);
+/// assert!(matches!(writer.poll_action(now), Some(Action::Connect { .. })));
+/// let send = writer.poll_action(now);
+/// assert_eq!(send, Some(Action::Send { lane: 0, offset: Some(0), payload: Blanks(3) }));
+///
+/// writer.handle_disconnect(0, Status::new(Code::Unavailable, "connection reset"), now);
+/// assert!(matches!(writer.poll_action(now), Some(Action::Connect { .. })));
+/// assert_eq!(writer.poll_action(now), send);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Writer<P> {
     mode: Mode,
