@@ -13,7 +13,7 @@ use super::link::Link;
 use super::promises::Promises;
 use super::scenario::{Batch, Row, Scenario, pick};
 
-/// No scenario needs a tenth as many, so this many mean an endless loop.
+/// With so few rows, this many can only be an endless loop.
 const MAX_ACTIONS_PER_INPUT: usize = 1000;
 
 pub(super) struct Driver {

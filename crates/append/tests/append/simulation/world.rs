@@ -15,7 +15,7 @@ use super::link::Link;
 use super::promises::Promises;
 use super::scenario::Scenario;
 
-/// Bounds on what may follow the last fault. Sound runs stay far below both.
+/// A run that goes on for this long after its last fault is stuck.
 const MAX_CALM_STEPS: u32 = 5000;
 const MAX_CALM_TIME: Duration = Duration::from_secs(1200);
 
