@@ -25,7 +25,7 @@ impl LocalStore {
     /// Opens the store in this folder, and creates both if they are missing.
     pub async fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let store = Store::open(directory).await.map_err(store_status)?;
-        Ok(Self { warehouse: Arc::new(Warehouse::new(store.clone())), store })
+        Ok(Self { warehouse: Arc::new(Warehouse::new(store.clone(), Default::default())), store })
     }
 
     /// Its folder.

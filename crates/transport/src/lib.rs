@@ -11,7 +11,7 @@ mod resource;
 pub use async_trait::async_trait;
 pub use futures_util::stream::BoxStream;
 pub use http::HeaderMap;
-pub use resource::{Dataset, Page, Settings, Table};
+pub use resource::{Dataset, Page, Settings, Table, primary_key};
 use rowonce_wire::storage::{
     AppendRowsRequest, AppendRowsResponse, BatchCommitWriteStreamsRequest,
     BatchCommitWriteStreamsResponse, CreateReadSessionRequest, CreateWriteStreamRequest,
@@ -67,6 +67,19 @@ pub struct AppendOptions {
     pub routing: Option<(&'static str, String)>,
     /// Further request metadata.
     pub headers: HeaderMap,
+    /// Whether requests are compressed.
+    pub gzip: bool,
+}
+
+/// The version of the BigQueryWrite service. Both use the same messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ApiVersion {
+    /// The current one.
+    #[default]
+    V1,
+    /// The deprecated one, which has no row errors, missing-value settings or multiplexing.
+    V1Beta2,
 }
 
 /// The BigQueryRead service.
@@ -107,6 +120,14 @@ pub trait TableApi: Send + Sync + 'static {
     /// One page, in the order of their ids. The first page's token is empty.
     async fn list_datasets(&self, project: &str, page_token: &str) -> Result<Page<Dataset>>;
 
+    /// Like [`Self::patch_table`].
+    async fn patch_dataset(
+        &self,
+        name: &DatasetName,
+        patch: &Settings,
+        etag: Option<&str>,
+    ) -> Result<Dataset>;
+
     async fn delete_dataset(&self, name: &DatasetName, with_tables: bool) -> Result<()>;
 
     async fn create_table(&self, table: &Table) -> Result<Table>;
@@ -115,6 +136,15 @@ pub trait TableApi: Send + Sync + 'static {
 
     /// Like [`Self::list_datasets`]. The entries have no schema and no counts.
     async fn list_tables(&self, name: &DatasetName, page_token: &str) -> Result<Page<Table>>;
+
+    /// Replaces the REST properties that `patch` has, and removes those that it sets to null.
+    /// With an etag, it fails as `ABORTED` if the table has changed since.
+    async fn patch_table(
+        &self,
+        name: &TableName,
+        patch: &Settings,
+        etag: Option<&str>,
+    ) -> Result<Table>;
 
     async fn delete_table(&self, name: &TableName) -> Result<()>;
 

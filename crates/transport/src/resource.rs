@@ -3,7 +3,7 @@
 use rowonce_rows::Schema;
 use rowonce_wire::{DatasetName, NameError, TableName};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// The properties of a REST resource that have no field of their own here, such as `description`,
 /// `labels` or `timePartitioning`, spelled as the REST API spells them.
@@ -75,7 +75,29 @@ impl Table {
             settings: Settings::new(),
         }
     }
+
+    /// Gives it a primary key, which upserts and deletes need.
+    pub fn with_primary_key(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        let columns: Vec<String> = columns.into_iter().map(Into::into).collect();
+        self.settings.insert(CONSTRAINTS.into(), json!({"primaryKey": {"columns": columns}}));
+        self
+    }
+
+    /// The columns of its primary key, if it has one.
+    pub fn primary_key(&self) -> Vec<String> {
+        primary_key(&self.settings)
+    }
 }
+
+/// The columns of the primary key in a table's settings.
+pub fn primary_key(settings: &Settings) -> Vec<String> {
+    let columns =
+        settings.get(CONSTRAINTS).map(|constraints| &constraints["primaryKey"]["columns"]);
+    let columns = columns.and_then(Value::as_array).into_iter().flatten();
+    columns.map(|name| name.as_str().map_or_else(|| name.to_string(), Into::into)).collect()
+}
+
+const CONSTRAINTS: &str = "tableConstraints";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

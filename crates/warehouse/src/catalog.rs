@@ -9,7 +9,7 @@ use crate::records::{
     CATALOG_KEY, CatalogRecord, DatasetRecord, Read, TableRecord, dataset_key, datasets_prefix,
     now_micros, put, table_key, tables_prefix,
 };
-use crate::{DEFAULT_LOCATION, Warehouse, invalid, store_status, unsupported};
+use crate::{DEFAULT_LOCATION, Warehouse, invalid, patch, store_status, unsupported};
 
 const PAGE: u32 = 1000;
 
@@ -50,6 +50,22 @@ impl TableApi for Warehouse {
         })
     }
 
+    async fn patch_dataset(
+        &self,
+        name: &DatasetName,
+        patch: &Settings,
+        _: Option<&str>,
+    ) -> Result<Dataset> {
+        loop {
+            let (mut dataset, mut txn) = (self.dataset(name).await?, Txn::new());
+            patch::merge(&mut dataset.settings, patch);
+            dataset.rewrite(&mut txn);
+            if self.commit(txn).await? {
+                return Ok(describe_dataset(name.clone(), dataset.value));
+            }
+        }
+    }
+
     async fn delete_dataset(&self, name: &DatasetName, with_tables: bool) -> Result<()> {
         loop {
             let mut txn = Txn::new();
@@ -73,6 +89,7 @@ impl TableApi for Warehouse {
 
     async fn create_table(&self, table: &Table) -> Result<Table> {
         refuse_defaults(table.schema.fields())?;
+        table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
         let (mut settings, key) = (checked_settings(&table.settings)?, table_key(&table.name));
         loop {
             let mut txn = Txn::new();
@@ -91,6 +108,8 @@ impl TableApi for Warehouse {
                 changed_millis: created_millis,
                 schema: table.schema.clone(),
                 settings: settings.clone(),
+                has_changes: false,
+                generation: 0,
             };
             dataset.guard(&mut txn);
             put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });
@@ -116,6 +135,26 @@ impl TableApi for Warehouse {
             table.settings = record.value.settings;
             Ok(table)
         })
+    }
+
+    async fn patch_table(
+        &self,
+        name: &TableName,
+        patch: &Settings,
+        etag: Option<&str>,
+    ) -> Result<Table> {
+        loop {
+            let (mut table, mut txn) = (self.table(name).await?, Txn::new());
+            if etag.is_some_and(|etag| etag != table.version.to_string()) {
+                let message = format!("Table {name} has changed since it was read; read it again");
+                return Err(Status::new(Code::Aborted, message));
+            }
+            patch::apply(&mut table, patch)?;
+            table.rewrite(&mut txn);
+            if self.commit(txn).await? {
+                return self.describe_table(name, table).await;
+            }
+        }
     }
 
     async fn delete_table(&self, name: &TableName) -> Result<()> {

@@ -6,6 +6,7 @@
 
 mod append;
 mod catalog;
+mod patch;
 mod records;
 mod scan;
 mod stored;
@@ -13,6 +14,7 @@ mod streams;
 mod workers;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rowonce_store::{Outcome, Store, Txn};
 use rowonce_transport::Result;
@@ -26,14 +28,34 @@ const DEFAULT_LOCATION: &str = "US";
 #[derive(Clone)]
 pub struct Warehouse {
     store: Store,
+    options: Options,
     /// Bytes of requests that are being decoded, over all connections.
     decoding: Arc<Semaphore>,
 }
 
+/// How long a warehouse keeps things.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// How far back tables can be read. Replaced rows are kept for this long.
+    pub retention: Duration,
+    /// How long a stream may be idle. By default, as at Google: 7 days if BUFFERED, otherwise 3.
+    pub stream_expiry: Option<Duration>,
+    /// How long an `AppendRows` connection may be idle.
+    pub idle_close: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (retention, idle_close) = (Duration::from_secs(7 * 86_400), Duration::from_secs(600));
+        Self { retention, stream_expiry: None, idle_close }
+    }
+}
+
 impl Warehouse {
     /// Serves the tables of this store.
-    pub fn new(store: Store) -> Self {
-        Self { store, decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)) }
+    pub fn new(store: Store, options: Options) -> Self {
+        Self { store, options, decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)) }
     }
 
     /// Whether the transaction held. If it did not, read again and build another.

@@ -1,9 +1,9 @@
 //! What the warehouse keeps in the store's records, and under which keys. Values are JSON.
 
 use std::ops::{Deref, DerefMut};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rowonce_append::stream::Stream;
+use rowonce_append::stream::{Stream, StreamKind};
 use rowonce_rows::Schema;
 use rowonce_store::{Record, Txn, Version};
 use rowonce_transport::{Result, Settings};
@@ -11,7 +11,7 @@ use rowonce_wire::{Code, DatasetName, Status, TableName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Warehouse, store_status};
+use crate::{Options, Warehouse, store_status};
 
 /// Creating a table rewrites it, which is how deleting a dataset notices a new table.
 pub(crate) const CATALOG_KEY: &str = "catalog";
@@ -36,6 +36,10 @@ pub(crate) struct TableRecord {
     pub(crate) changed_millis: i64,
     pub(crate) schema: Schema,
     pub(crate) settings: Settings,
+    /// Set before the first upsert or delete is stored. Until then, no read has to merge.
+    pub(crate) has_changes: bool,
+    /// Rises when the schema is replaced by one that earlier streams may not suit.
+    pub(crate) generation: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,6 +49,10 @@ pub(crate) struct StreamRecord {
     /// Of the last change.
     pub(crate) active_micros: i64,
     pub(crate) committed_micros: Option<i64>,
+    /// That of its table when it was created.
+    pub(crate) generation: u32,
+    /// Names the connection that appended last, so that an earlier one finds itself displaced.
+    pub(crate) connection: Option<String>,
 }
 
 /// A record as it was read.
@@ -74,6 +82,20 @@ pub(crate) fn table_key(name: &TableName) -> String {
 impl TableRecord {
     pub(crate) fn streams_prefix(&self) -> String {
         format!("streams/{}/", self.id)
+    }
+
+    pub(crate) fn primary_key(&self) -> Vec<String> {
+        rowonce_transport::primary_key(&self.settings)
+    }
+}
+
+impl StreamRecord {
+    /// Whether it must be treated as gone, though upkeep may not have removed it yet.
+    pub(crate) fn has_expired(&self, table: &TableRecord, options: &Options) -> bool {
+        let days = if self.state.kind() == StreamKind::Buffered { 7 } else { 3 };
+        let idle = options.stream_expiry.unwrap_or(Duration::from_secs(days * 86_400));
+        let idle_micros = i128::from(now_micros() - self.active_micros);
+        self.generation != table.generation || idle_micros > idle.as_micros().cast_signed()
     }
 }
 

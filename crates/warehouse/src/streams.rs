@@ -130,6 +130,8 @@ impl Warehouse {
             return Ok(Some(OpenStream::new(name.clone(), table, StreamKind::Default, created)));
         }
         let record = self.read(&(table.streams_prefix() + name.id())).await?;
+        let record =
+            record.filter(|it: &Read<StreamRecord>| !it.has_expired(&table, &self.options));
         Ok(record.map(|record| OpenStream { name: name.clone(), table, record }))
     }
 
@@ -157,6 +159,8 @@ impl OpenStream {
             created_micros: now,
             active_micros: now,
             committed_micros: None,
+            generation: table.generation,
+            connection: None,
         };
         let record =
             Read { key: table.streams_prefix() + name.id(), version: table.version, value };

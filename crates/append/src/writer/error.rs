@@ -32,7 +32,8 @@ pub enum Error {
     /// The destination can no longer tell whether an append, a flush or a commit happened.
     #[error(
         "stream {0} is gone, so nothing tells whether its last rows were stored; \
-         look for them in the table, and start over only if they are missing"
+         look for them in the table, then go on behind the last row there under a new writer \
+         name, or repeat an atomic write with `again` if its rows are missing"
     )]
     OutcomeUnknown(StreamName),
     /// Rows were handed to an atomic write after its commit.

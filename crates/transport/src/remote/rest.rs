@@ -1,7 +1,7 @@
 //! Datasets and tables over BigQuery's REST API.
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, IF_MATCH};
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, Full, Limited};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Remote, escape, status};
-use crate::{Dataset, Page, Result, Table, TableApi, async_trait};
+use crate::{Dataset, Page, Result, Settings, Table, TableApi, async_trait};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
@@ -35,6 +35,15 @@ impl TableApi for Remote {
         self.list(datasets_path(project), page_token).await
     }
 
+    async fn patch_dataset(
+        &self,
+        name: &DatasetName,
+        patch: &Settings,
+        etag: Option<&str>,
+    ) -> Result<Dataset> {
+        self.patch(dataset_path(name), patch, etag).await
+    }
+
     async fn delete_dataset(&self, name: &DatasetName, with_tables: bool) -> Result<()> {
         let path = format!("{}?deleteContents={with_tables}", dataset_path(name));
         self.exchange(Method::DELETE, path, Bytes::new()).await.map(drop)
@@ -51,6 +60,15 @@ impl TableApi for Remote {
 
     async fn list_tables(&self, name: &DatasetName, page_token: &str) -> Result<Page<Table>> {
         self.list(format!("{}/tables", dataset_path(name)), page_token).await
+    }
+
+    async fn patch_table(
+        &self,
+        name: &TableName,
+        patch: &Settings,
+        etag: Option<&str>,
+    ) -> Result<Table> {
+        self.patch(table_path(name), patch, etag).await
     }
 
     async fn delete_table(&self, name: &TableName) -> Result<()> {
@@ -84,10 +102,27 @@ impl Remote {
         serde_json::from_slice(&body).map_err(|error| self.not_bigquery(error))
     }
 
+    async fn patch<T: DeserializeOwned>(
+        &self,
+        path: String,
+        patch: &Settings,
+        etag: Option<&str>,
+    ) -> Result<T> {
+        let mut head = Request::builder().method(Method::PATCH);
+        if let Some(etag) = etag {
+            head = head.header(IF_MATCH, etag);
+        }
+        let body = self.send(head, path, json(patch)).await?;
+        serde_json::from_slice(&body).map_err(|error| self.not_bigquery(error))
+    }
+
     async fn exchange(&self, method: Method, path: String, body: Bytes) -> Result<Bytes> {
+        self.send(Request::builder().method(method), path, body).await
+    }
+
+    async fn send(&self, head: http::request::Builder, path: String, body: Bytes) -> Result<Bytes> {
         let origin = &self.0.rest_origin;
-        let mut request = Request::builder()
-            .method(method)
+        let mut request = head
             .uri(format!("{origin}bigquery/v2/{path}"))
             .header(CONTENT_TYPE, "application/json")
             .body(Full::new(body))

@@ -58,7 +58,7 @@ impl Runner {
             let reason = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
             panic!(
                 "seed {seed} failed at step {} in mode {mode:?}, faults {faults:?}: {reason}\n\
-                 replay it with: ROWONCE_SIM_SEED={seed} cargo test -p rowonce-append --test append {}",
+                 replay it with: ROWONCE_SIM_SEED={seed} cargo test -p rowonce-append --test it {}",
                 world.steps,
                 test_name(),
             );
