@@ -1,6 +1,5 @@
 //! Creating, listing and deleting datasets and tables.
 
-use rowonce_rows::{Field, Type};
 use rowonce_store::{Txn, Version};
 use rowonce_transport::{Dataset, Page, Result, Settings, Table, TableApi, async_trait};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
@@ -88,7 +87,7 @@ impl TableApi for Warehouse {
     }
 
     async fn create_table(&self, table: &Table) -> Result<Table> {
-        refuse_defaults(table.schema.fields())?;
+        crate::defaults::check(table.schema.fields())?;
         table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
         let (mut settings, key) = (checked_settings(&table.settings)?, table_key(&table.name));
         loop {
@@ -227,16 +226,6 @@ fn checked_settings(settings: &Settings) -> Result<Settings> {
         Some(name) => Err(unsupported(format_args!("{name}; leave it out"))),
         None => Ok(settings),
     }
-}
-
-fn refuse_defaults(fields: &[Field]) -> Result<()> {
-    fields.iter().try_for_each(|field| match &field.kind {
-        _ if field.default.is_some() => {
-            Err(unsupported(format_args!("column defaults; remove that of {:?}", field.name)))
-        }
-        Type::Struct(inner) => refuse_defaults(inner),
-        _ => Ok(()),
-    })
 }
 
 pub(crate) fn not_found(kind: &str, name: impl std::fmt::Display) -> Status {

@@ -6,9 +6,11 @@
 
 mod append;
 mod catalog;
+mod defaults;
 mod patch;
 mod records;
 mod scan;
+mod sql;
 mod stored;
 mod streams;
 mod workers;

@@ -31,6 +31,7 @@ pub(crate) fn apply(table: &mut TableRecord, patch: &Settings) -> Result<()> {
         if !table.schema.fields().is_empty() {
             check_evolution(table.schema.fields(), schema.fields(), "")?;
         }
+        crate::defaults::check(schema.fields())?;
         table.schema = schema;
     }
     let key = table.primary_key();
