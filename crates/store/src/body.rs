@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::error::Cause;
 use crate::{Error, Version, sqlite};
 
-const FOLDER: &str = "batches";
+pub(crate) const FOLDER: &str = "batches";
 /// From here on a file's own sync costs less than writing the bytes twice, through SQLite's log.
 const OWN_FILE_BYTES: usize = 256 << 10;
 
@@ -40,6 +40,13 @@ impl Body {
             Place::Object(name) => Some(name),
         }
     }
+}
+
+/// When a batch's file was begun, if this is the name of one or of its unfinished `NAME#1`.
+pub(crate) fn created_micros(object: &str) -> Option<i64> {
+    let id = object.strip_prefix(FOLDER)?.strip_prefix('/')?.split('#').next()?;
+    let id = u128::from_str_radix(id, 16).ok().filter(|_| id.len() >= 30)?;
+    (id >> 64).try_into().ok()
 }
 
 impl Objects {

@@ -34,6 +34,10 @@ pub enum Error {
         directory.display()
     )]
     Io { directory: PathBuf, cause: String },
+    #[error("a batch waited so long for its commit that its file was swept; send it again")]
+    Swept,
+    #[error("row {position} is older than the table's retention; the rows now begin at {start}")]
+    Trimmed { position: u64, start: u64 },
     #[error("the store is closing; try again once it is open")]
     Closed,
 }
@@ -51,6 +55,9 @@ pub(crate) enum Cause {
     Damaged(String),
     #[error("format {0}")]
     NewerFormat(i64),
+    /// The store is sound, but cannot do this.
+    #[error(transparent)]
+    Refused(Error),
 }
 
 impl Cause {
@@ -64,6 +71,7 @@ impl Cause {
             _ if self.is_damage() => Error::Damaged { directory, what: self.to_string() },
             _ => match self {
                 Self::NewerFormat(found) => Error::NewerFormat { directory, found },
+                Self::Refused(error) => error,
                 other => Error::Io { directory, cause: other.to_string() },
             },
         }

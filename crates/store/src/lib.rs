@@ -2,14 +2,18 @@
 //!
 //! The store holds versioned *records*, and *logs* of immutable batches. A batch is first staged in
 //! a *segment* of a log, where no reader sees it; publishing a range of the segment's rows appends
-//! them to the log and copies nothing. The store knows no protocol, and nothing of what the bytes mean.
+//! them to the log and copies nothing. A row keeps its *position* for good, even when its batch is
+//! replaced. The store knows no protocol, and nothing of what the bytes mean.
 
 mod body;
 mod error;
 mod group_commit;
+mod log;
 mod sqlite;
+mod sweep;
 mod txn;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,6 +21,7 @@ use bytes::Bytes;
 
 pub use body::Body;
 pub use error::Error;
+pub use log::{Head, Mark, Slice};
 pub use txn::{Outcome, Txn, Version};
 
 use body::Objects;
@@ -48,29 +53,6 @@ pub struct Record {
     pub version: Version,
     /// Its value.
     pub value: Bytes,
-}
-
-/// The end of a log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Head {
-    /// How many rows are published, which is the position of the next one.
-    pub rows: u64,
-    /// The stored size of the published batches.
-    pub bytes: u64,
-    /// When rows were last published, in microseconds since 1970; zero if never.
-    pub published_at_micros: i64,
-}
-
-/// Consecutive published rows that lie in one batch.
-#[derive(Clone, Debug)]
-pub struct Slice {
-    /// The log position of the first row.
-    pub position: u64,
-    /// Which rows of the batch these are.
-    pub rows: std::ops::Range<u64>,
-    /// How many rows the whole batch has.
-    pub batch_rows: u64,
-    batch_id: i64,
 }
 
 impl Store {
@@ -142,17 +124,56 @@ impl Store {
         self.read(move |db| sqlite::head(db, &log)).await
     }
 
-    /// Up to `limit` slices that cover the log from position `from` on, without a gap.
-    pub async fn read_log(&self, log: &str, from: u64, limit: u32) -> Result<Vec<Slice>, Error> {
+    /// The end of a log and the marks that it still has, both of one moment.
+    pub async fn marks(&self, log: &str) -> Result<(Head, Vec<Mark>), Error> {
         let log = log.to_owned();
-        self.read(move |db| sqlite::read_log(db, &log, from, limit)).await
+        self.read(move |db| sqlite::marks(db, &log)).await
     }
 
-    /// The whole batch that a slice lies in, verified against its checksum.
-    pub async fn read_batch(&self, slice: &Slice) -> Result<Bytes, Error> {
-        let id = slice.batch_id;
-        let body = self.read(move |db| sqlite::body(db, id)).await?;
-        self.inner.objects.read(body).await
+    /// The logs that have rows beyond [`Head::compacted`].
+    pub async fn uncompacted(&self) -> Result<Vec<(String, Head)>, Error> {
+        self.read(sqlite::uncompacted).await
+    }
+
+    /// Up to `limit` slices that cover these positions from the first on, without a gap, as far as
+    /// the log goes.
+    pub async fn read_log(
+        &self,
+        log: &str,
+        positions: Range<u64>,
+        limit: u32,
+    ) -> Result<Vec<Slice>, Error> {
+        let log = log.to_owned();
+        self.read(move |db| sqlite::read_log(db, &log, positions, limit)).await
+    }
+
+    /// Where the rows begin that were published after a time. Those before the range were not,
+    /// and those from its end on were. It is empty unless it is that of a compacted batch.
+    pub async fn find_time(&self, log: &str, micros: i64) -> Result<Range<u64>, Error> {
+        let log = log.to_owned();
+        self.read(move |db| sqlite::find_time(db, &log, micros)).await
+    }
+
+    /// The whole batch of each slice, verified against its checksum.
+    ///
+    /// It stops short at a batch that has left the log since; look that position up again.
+    pub async fn read_batches(&self, slices: &[Slice]) -> Result<Vec<Bytes>, Error> {
+        let ids: Vec<i64> = slices.iter().map(|slice| slice.batch_id).collect();
+        let find = move |db: &rusqlite::Connection| {
+            ids.into_iter().map_while(|id| sqlite::body(db, id).transpose()).collect()
+        };
+        let bodies: Vec<Body> = self.read(find).await?;
+        let mut batches = Vec::with_capacity(bodies.len());
+        for (body, &Slice { batch_id, .. }) in bodies.into_iter().zip(slices) {
+            match self.inner.objects.read(body).await {
+                Ok(bytes) => batches.push(bytes),
+                Err(error) => match self.read(move |db| sqlite::body(db, batch_id)).await? {
+                    Some(_) => return Err(error),
+                    None => break,
+                },
+            }
+        }
+        Ok(batches)
     }
 
     async fn read<T: Send + 'static>(

@@ -46,7 +46,12 @@ pub(crate) enum Write {
     DeletePrefix { prefix: String },
     Stage { log: String, segment: String, rows: Range<u64>, body: Body },
     Publish { log: String, segment: String, rows: Range<u64> },
+    Mark { log: String, value: Bytes },
+    Replace { log: String, positions: Range<u64>, body: Body, weight: u64 },
+    Trim { log: String, position: u64, mark: u64 },
+    DropStaged { log: String, segment: String },
     DropLog { log: String },
+    Fence { newest_micros: i64 },
 }
 
 impl Txn {
@@ -100,6 +105,33 @@ impl Txn {
     /// Appends staged rows of a segment to the log. The range may begin and end inside batches.
     pub fn publish(&mut self, log: &str, segment: &str, rows: Range<u64>) -> &mut Self {
         self.write(Write::Publish { log: log.into(), segment: segment.into(), rows })
+    }
+
+    /// Notes an event at what is then the end of the log.
+    pub fn mark(&mut self, log: &str, value: impl Into<Bytes>) -> &mut Self {
+        self.write(Write::Mark { log: log.into(), value: value.into() })
+    }
+
+    /// Puts one compacted batch in the place of published rows, and deletes the batches that no
+    /// longer serve. `weight` is the caller's own measure of its size.
+    pub fn replace(
+        &mut self,
+        log: &str,
+        positions: Range<u64>,
+        body: Body,
+        weight: u64,
+    ) -> &mut Self {
+        self.write(Write::Replace { log: log.into(), positions, body, weight })
+    }
+
+    /// Deletes the rows before a position, and the marks before the one with this number.
+    pub fn trim(&mut self, log: &str, position: u64, mark: u64) -> &mut Self {
+        self.write(Write::Trim { log: log.into(), position, mark })
+    }
+
+    /// Deletes the rows of a segment that come after its published ones.
+    pub fn drop_staged(&mut self, log: &str, segment: &str) -> &mut Self {
+        self.write(Write::DropStaged { log: log.into(), segment: segment.into() })
     }
 
     /// Deletes a log with all its batches, published or not.

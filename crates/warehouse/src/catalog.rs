@@ -8,7 +8,7 @@ use crate::records::{
     CATALOG_KEY, CatalogRecord, DatasetRecord, Read, TableRecord, dataset_key, datasets_prefix,
     now_micros, put, table_key, tables_prefix,
 };
-use crate::{DEFAULT_LOCATION, Warehouse, invalid, patch, store_status, unsupported};
+use crate::{DEFAULT_LOCATION, Warehouse, invalid, patch, unsupported};
 
 const PAGE: u32 = 1000;
 
@@ -109,6 +109,8 @@ impl TableApi for Warehouse {
                 settings: settings.clone(),
                 has_changes: false,
                 generation: 0,
+                has_gaps: false,
+                revision: 0,
             };
             dataset.guard(&mut txn);
             put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });
@@ -148,7 +150,9 @@ impl TableApi for Warehouse {
                 let message = format!("Table {name} has changed since it was read; read it again");
                 return Err(Status::new(Code::Aborted, message));
             }
+            let before = table.shape();
             patch::apply(&mut table, patch)?;
+            table.revise(&mut txn, before, None);
             table.rewrite(&mut txn);
             if self.commit(txn).await? {
                 return self.describe_table(name, table).await;
@@ -192,11 +196,12 @@ impl Warehouse {
     }
 
     async fn describe_table(&self, name: &TableName, record: Read<TableRecord>) -> Result<Table> {
-        let head = self.store.head(&record.id).await.map_err(store_status)?;
+        let history = self.history_of(name, &record.id).await?;
+        let (head, rows) = (history.head, self.estimate_rows(&history.latest()?).await?);
         let mut table = Table::new(name.clone(), record.schema.clone());
         table.created_millis = Some(record.created_millis);
         table.modified_millis = Some(record.changed_millis.max(head.published_at_micros / 1000));
-        (table.rows, table.bytes) = (Some(head.rows), Some(head.bytes));
+        (table.rows, table.bytes) = (Some(rows), Some(head.bytes));
         table.etag = Some(record.version.to_string());
         table.settings = record.value.settings;
         Ok(table)

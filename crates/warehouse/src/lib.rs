@@ -7,9 +7,14 @@
 mod append;
 mod catalog;
 mod defaults;
+mod log;
+mod merge;
+mod partition;
 mod patch;
+mod read;
 mod records;
 mod scan;
+mod snapshot;
 mod sql;
 mod stored;
 mod streams;
@@ -33,6 +38,7 @@ pub struct Warehouse {
     options: Options,
     /// Bytes of requests that are being decoded, over all connections.
     decoding: Arc<Semaphore>,
+    merges: Arc<merge::Merges>,
 }
 
 /// How long a warehouse keeps things.
@@ -45,19 +51,41 @@ pub struct Options {
     pub stream_expiry: Option<Duration>,
     /// How long an `AppendRows` connection may be idle.
     pub idle_close: Duration,
+    /// How long a read session lasts.
+    pub session_expiry: Duration,
+    /// About how much memory one merge of a keyed table may use before it turns to temporary files.
+    pub merge_memory_bytes: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let (retention, idle_close) = (Duration::from_secs(7 * 86_400), Duration::from_secs(600));
-        Self { retention, stream_expiry: None, idle_close }
+        Self {
+            retention,
+            stream_expiry: None,
+            idle_close,
+            session_expiry: Duration::from_secs(6 * 3600),
+            merge_memory_bytes: 64 << 20,
+        }
+    }
+}
+
+impl Options {
+    /// The earliest time that can be read.
+    fn horizon_micros(&self, now: i64) -> i64 {
+        now.saturating_sub(micros(self.retention))
     }
 }
 
 impl Warehouse {
     /// Serves the tables of this store.
     pub fn new(store: Store, options: Options) -> Self {
-        Self { store, options, decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)) }
+        Self {
+            store,
+            options,
+            decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)),
+            merges: Arc::default(),
+        }
     }
 
     /// Whether the transaction held. If it did not, read again and build another.
@@ -68,13 +96,17 @@ impl Warehouse {
 
 /// A store's failure as a status. Only what passes without anyone's help is retried by clients.
 pub fn store_status(error: rowonce_store::Error) -> Status {
-    use rowonce_store::Error::{Closed, Damaged, Locked};
+    use rowonce_store::Error::{Closed, Damaged, Locked, Swept};
     let code = match error {
         Damaged { .. } => Code::DataLoss,
-        Locked { .. } | Closed => Code::Unavailable,
+        Locked { .. } | Closed | Swept => Code::Unavailable,
         _ => Code::FailedPrecondition,
     };
     Status::new(code, error)
+}
+
+fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
 }
 
 fn invalid(problem: impl std::fmt::Display) -> Status {

@@ -15,6 +15,7 @@ use crate::{Options, Warehouse, store_status};
 
 /// Creating a table rewrites it, which is how deleting a dataset notices a new table.
 pub(crate) const CATALOG_KEY: &str = "catalog";
+pub(crate) const SESSIONS_PREFIX: &str = "sessions/";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct CatalogRecord {
@@ -40,6 +41,10 @@ pub(crate) struct TableRecord {
     pub(crate) has_changes: bool,
     /// Rises when the schema is replaced by one that earlier streams may not suit.
     pub(crate) generation: u32,
+    /// Set when a partition is cleared, after which not every position holds a row.
+    pub(crate) has_gaps: bool,
+    /// How many marks its log has had.
+    pub(crate) revision: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,6 +58,13 @@ pub(crate) struct StreamRecord {
     pub(crate) generation: u32,
     /// Names the connection that appended last, so that an earlier one finds itself displaced.
     pub(crate) connection: Option<String>,
+}
+
+/// A read session that is too long to be spelled out in its name.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SessionRecord {
+    pub(crate) expires_micros: i64,
+    pub(crate) json: String,
 }
 
 /// A record as it was read.
@@ -140,15 +152,7 @@ impl<T> Read<T> {
     where
         T: DeserializeOwned,
     {
-        match serde_json::from_slice(&value) {
-            Ok(value) => Ok(Self { key, version, value }),
-            Err(error) => Err(Status::new(
-                Code::DataLoss,
-                format!(
-                    "the record {key:?} cannot be read ({error}); restore the store from a copy"
-                ),
-            )),
-        }
+        Ok(Self { value: parse_json(&key, &value)?, key, version })
     }
 }
 
@@ -164,6 +168,13 @@ impl<T> DerefMut for Read<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value
     }
+}
+
+pub(crate) fn parse_json<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T> {
+    serde_json::from_slice(value).map_err(|error| {
+        let problem = format!("the record {key:?} cannot be read ({error})");
+        Status::new(Code::DataLoss, format!("{problem}; restore the store from a copy"))
+    })
 }
 
 pub(crate) fn put(txn: &mut Txn, key: &str, value: &impl Serialize) {

@@ -1,198 +1,161 @@
-//! Reading a table in commit order, as the Storage Read API gives it.
-//!
-//! A log only grows, so its length pins a snapshot. A session is spelled out in its own name and
-//! stored nowhere: any node can serve it, and there is nothing to clean up.
+//! Streams the visible rows of a snapshot in commit order, filtered and projected.
 
-use std::collections::VecDeque;
+use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use bytes::Bytes;
-use futures_util::{StreamExt, TryFutureExt, stream};
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_schema::SchemaRef;
+use arrow_select::filter::filter_record_batch;
+use roaring::RoaringTreemap;
 use rowonce_rows::Schema;
-use rowonce_rows::arrow::{self, ipc};
-use rowonce_store::Slice;
-use rowonce_transport::{Intervals, ReadApi, Responses, Result, async_trait};
-use rowonce_wire::storage::{
-    ArrowRecordBatch, ArrowSchema, CreateReadSessionRequest, DataFormat, ReadRowsRequest,
-    ReadRowsResponse, ReadSession, ReadStream, read_rows_response, read_session,
-};
-use rowonce_wire::{Code, Status, TableName};
-use serde::{Deserialize, Serialize};
+use rowonce_rows::arrow::arrow_schema;
+use rowonce_rows::schema::fold_name;
+use rowonce_transport::Result;
 
-use crate::records::{now_micros, timestamp};
-use crate::stored::{StoredBatch, damaged};
-use crate::{Warehouse, invalid, store_status, unsupported, workers};
+use crate::log::columns::{Extra, log_schema, positions};
+use crate::log::{LogReader, conform, too_old};
+use crate::snapshot::Snapshot;
+use crate::sql::Predicate;
+use crate::stored::damaged;
+use crate::{Warehouse, store_status, workers};
 
-const SESSION_MICROS: i64 = 6 * 3_600_000_000;
-const SLICES_PER_READ: u32 = 64;
+/// A table within either bound is merged just to count its rows.
+const MAX_COUNTED_ROWS: u64 = 1_000_000;
+const MAX_COUNTED_BYTES: u64 = 8 << 20;
 
-#[derive(Serialize, Deserialize)]
-struct Snapshot {
-    table: String,
-    table_id: String,
-    rows: u64,
-    exact_intervals: bool,
+/// Which rows and columns of a snapshot to give.
+#[derive(Clone)]
+pub(crate) struct Selection {
+    /// Any of the snapshot's columns, and of their fields, in any order. It may be empty.
+    pub(crate) columns: Schema,
+    pub(crate) predicate: Option<Arc<Predicate>>,
 }
 
-/// The form in which a session gives its rows.
-struct Output {
-    schema: Schema,
-    schema_message: Bytes,
-    exact_intervals: bool,
-}
-
-struct Scan {
+pub(crate) struct Scan {
     warehouse: Warehouse,
     snapshot: Snapshot,
-    output: Arc<Output>,
-    position: u64,
-    slices: VecDeque<Slice>,
-    schema_sent: bool,
+    reader: LogReader,
+    sieve: Arc<Sieve>,
+    to_skip: u64,
 }
 
-#[async_trait]
-impl ReadApi for Warehouse {
-    async fn create_read_session(
-        &self,
-        request: CreateReadSessionRequest,
-        intervals: Intervals,
-    ) -> Result<ReadSession> {
-        let session = request.read_session.unwrap_or_default();
-        refuse_options(&session)?;
-        let name = TableName::from_path(&session.table).map_err(invalid)?;
-        let table = self.table(&name).await?;
-        let snapshot = Snapshot {
-            table: name.path(),
-            table_id: table.id.clone(),
-            rows: self.store.head(&table.id).await.map_err(store_status)?.rows,
-            exact_intervals: intervals == Intervals::Exact,
-        };
-        // Deleting the table empties its log, which must not pass for an empty table.
-        self.schema_of(&snapshot).await?;
-        let id = BASE64.encode(serde_json::to_vec(&snapshot).expect("it has only string keys"));
-        let name = format!("projects/{}/locations/us/sessions/{id}", name.dataset().project());
-        let stream = (snapshot.rows > 0).then(|| ReadStream { name: format!("{name}/streams/0") });
-        let output = Output::new(&table.schema, &snapshot);
-        Ok(ReadSession {
-            name,
-            expire_time: Some(timestamp(now_micros() + SESSION_MICROS)),
-            data_format: DataFormat::Arrow.into(),
-            schema: Some(read_session::Schema::ArrowSchema(output.arrow_schema())),
-            streams: stream.into_iter().collect(),
-            estimated_row_count: snapshot.rows.cast_signed(),
-            ..session
-        })
-    }
-
-    fn read_rows(&self, request: ReadRowsRequest) -> Responses<ReadRowsResponse> {
-        let responses = |scan| stream::try_unfold(scan, Scan::next);
-        Scan::start(self.clone(), request).map_ok(responses).try_flatten_stream().boxed()
-    }
+struct Sieve {
+    hidden: Arc<RoaringTreemap>,
+    predicate: Option<Arc<Predicate>>,
+    output: SchemaRef,
 }
 
 impl Warehouse {
-    async fn schema_of(&self, snapshot: &Snapshot) -> Result<Schema> {
-        let name = TableName::from_path(&snapshot.table).map_err(invalid)?;
-        match self.table(&name).await {
-            Ok(table) if table.id == snapshot.table_id => Ok(table.value.schema),
-            Err(status) if status.code() != Code::NotFound => Err(status),
-            _ => Err(Status::new(Code::NotFound, format!("{name} was deleted during the read"))),
+    /// Scans the rows at `positions`, without the first `offset` of those that it would give.
+    /// For the whole table, pass [`Snapshot::positions`].
+    pub(crate) async fn scan(
+        &self,
+        snapshot: Snapshot,
+        Selection { columns, predicate }: Selection,
+        mut positions: Range<u64>,
+        offset: u64,
+    ) -> Result<Scan> {
+        let hidden = match self.hidden(&snapshot).await {
+            Ok(hidden) => hidden,
+            Err(status) => return self.check_readable(&snapshot).await.and(Err(status)),
+        };
+        let mut to_skip = offset;
+        // Without a predicate, the offset is found without reading a row.
+        if predicate.is_none() {
+            let skipped = offset.min(visible(&hidden, positions.clone()));
+            positions.start = seek(&hidden, positions.clone(), skipped);
+            to_skip -= skipped;
         }
+        let tested = predicate.iter().flat_map(|predicate| predicate.columns());
+        let names = columns.fields().iter().map(|field| &field.name[..]).chain(tested);
+        let names: HashSet<_> = names.map(fold_name).collect();
+        let is_wanted = |name: &str| names.contains(&fold_name(name));
+        let schema = log_schema(&snapshot.shape.schema, is_wanted, &[Extra::Position]);
+        let reader = LogReader::new(&self.store, &snapshot.log, positions, schema);
+        let sieve = Arc::new(Sieve { hidden, predicate, output: arrow_schema(&columns) });
+        Ok(Scan { warehouse: self.clone(), snapshot, reader, sieve, to_skip })
+    }
+
+    /// How many rows the snapshot has. For a keyed table, that takes a merge.
+    pub(crate) async fn count(&self, snapshot: &Snapshot) -> Result<u64> {
+        Ok(visible(&*self.hidden(snapshot).await?, snapshot.positions()))
+    }
+
+    /// The count where that is cheap, and otherwise the number of positions, which is no less.
+    pub(crate) async fn estimate_rows(&self, snapshot: &Snapshot) -> Result<u64> {
+        let positions = snapshot.moment.rows - snapshot.start;
+        let bytes = self.store.head(&snapshot.log).await.map_err(store_status)?.bytes;
+        if positions > MAX_COUNTED_ROWS && bytes > MAX_COUNTED_BYTES {
+            return Ok(positions);
+        }
+        // A damaged table can still be described. Reading it reports the damage.
+        Ok(self.count(snapshot).await.unwrap_or(positions))
+    }
+
+    /// Tells a snapshot that has gone from one that is damaged.
+    async fn check_readable(&self, snapshot: &Snapshot) -> Result<()> {
+        self.same_table(&snapshot.name, &snapshot.log).await?;
+        let head = self.store.head(&snapshot.log).await.map_err(store_status)?;
+        if snapshot.moment.revision < head.oldest_mark { Err(too_old()) } else { Ok(()) }
     }
 }
 
 impl Scan {
-    async fn start(warehouse: Warehouse, request: ReadRowsRequest) -> Result<Self> {
-        let id = request.read_stream.strip_suffix("/streams/0").and_then(|s| s.rsplit('/').next());
-        let snapshot: Snapshot = id
-            .and_then(|id| serde_json::from_slice(&BASE64.decode(id).ok()?).ok())
-            .ok_or_else(|| invalid("read_stream must be a name that CreateReadSession gave"))?;
-        let position = u64::try_from(request.offset).ok().filter(|&at| at <= snapshot.rows);
-        let position = position.ok_or_else(|| {
-            let (offset, rows) = (request.offset, snapshot.rows);
-            Status::new(Code::OutOfRange, format!("offset {offset} is outside the {rows} rows"))
-        })?;
-        let output = Arc::new(Output::new(&warehouse.schema_of(&snapshot).await?, &snapshot));
-        Ok(Self { warehouse, snapshot, output, position, slices: [].into(), schema_sent: false })
+    /// The next rows, at least one, in stored form. After an error the scan is spent.
+    pub(crate) async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            let batch = match self.reader.next_as_of(self.snapshot.moment).await {
+                Ok(Some(batch)) => batch,
+                Ok(None) => return Ok(None),
+                Err(status) => {
+                    return self.warehouse.check_readable(&self.snapshot).await.and(Err(status));
+                }
+            };
+            let sieve = self.sieve.clone();
+            let batch = workers::run(move || sieve.apply(batch)).await??;
+            let skipped = self.to_skip.min(batch.num_rows() as u64) as usize;
+            self.to_skip -= skipped as u64;
+            if skipped < batch.num_rows() {
+                return Ok(Some(batch.slice(skipped, batch.num_rows() - skipped)));
+            }
+        }
     }
 
-    async fn next(mut self) -> Result<Option<(ReadRowsResponse, Self)>> {
-        if self.position == self.snapshot.rows {
-            return Ok(None);
-        }
-        let batch = match self.next_batch().await {
-            Ok(batch) => batch,
-            Err(status) => return self.warehouse.schema_of(&self.snapshot).await.and(Err(status)),
-        };
-        let first = !std::mem::replace(&mut self.schema_sent, true);
-        let schema = || read_rows_response::Schema::ArrowSchema(self.output.arrow_schema());
-        let response = ReadRowsResponse {
-            row_count: batch.row_count,
-            rows: Some(read_rows_response::Rows::ArrowRecordBatch(batch)),
-            schema: first.then(schema),
-        };
-        Ok(Some((response, self)))
-    }
-
-    async fn next_batch(&mut self) -> Result<ArrowRecordBatch> {
-        let store = &self.warehouse.store;
-        if self.slices.is_empty() {
-            let slices = store.read_log(&self.snapshot.table_id, self.position, SLICES_PER_READ);
-            self.slices = slices.await.map_err(store_status)?.into();
-        }
-        let mut slice = self.slices.pop_front().ok_or_else(|| damaged("it is missing"))?;
-        let rows = (slice.rows.end - slice.rows.start).min(self.snapshot.rows - self.position);
-        slice.rows.end = slice.rows.start + rows;
-        let stored = StoredBatch::split(&store.read_batch(&slice).await.map_err(store_status)?)?;
-        let output = self.output.clone();
-        let message = match rows == slice.batch_rows && stored.schema == output.schema_message {
-            true => stored.batch,
-            false => workers::run(move || output.convert(stored, &slice)).await??,
-        };
-        self.position += rows;
-        Ok(ArrowRecordBatch { serialized_record_batch: message, row_count: rows.cast_signed() })
+    /// Once the scan has ended: whether its offset lay beyond its last row.
+    pub(crate) fn overshot(&self) -> bool {
+        self.to_skip > 0
     }
 }
 
-impl Output {
-    fn new(schema: &Schema, &Snapshot { exact_intervals, .. }: &Snapshot) -> Self {
-        let form = if exact_intervals { arrow::arrow_schema } else { arrow::standard_schema };
-        let schema_message = ipc::schema_message(&form(schema));
-        Self { schema: schema.clone(), schema_message, exact_intervals }
-    }
-
-    fn arrow_schema(&self) -> ArrowSchema {
-        ArrowSchema { serialized_schema: self.schema_message.clone() }
-    }
-
-    fn convert(&self, stored: StoredBatch, slice: &Slice) -> Result<Bytes> {
-        let batch = stored.read()?;
-        if batch.num_rows() as u64 != slice.batch_rows {
-            return Err(damaged("it has another number of rows than its log says"));
+impl Sieve {
+    fn apply(&self, mut batch: RecordBatch) -> Result<RecordBatch> {
+        if !self.hidden.is_empty() {
+            let shown = positions(&batch).iter().map(|&at| !self.hidden.contains(at));
+            let shown = BooleanArray::new(shown.collect(), None);
+            batch = filter_record_batch(&batch, &shown).map_err(damaged)?;
         }
-        let (first, end) = (slice.rows.start as usize, slice.rows.end as usize);
-        let mut batch = batch.slice(first, end - first);
-        if !self.exact_intervals {
-            let standard = arrow::to_standard(&self.schema, &batch);
-            batch = standard.map_err(|error| Status::new(Code::OutOfRange, error))?;
+        if let Some(predicate) = &self.predicate {
+            batch = filter_record_batch(&batch, &predicate.test(&batch)?).map_err(damaged)?;
         }
-        let mut message = Vec::new();
-        ipc::write_batch(&batch, &mut message);
-        Ok(message.into())
+        conform(&batch, &self.output).map_err(damaged)
     }
 }
 
-fn refuse_options(session: &ReadSession) -> Result<()> {
-    let options = session.read_options.clone().unwrap_or_default();
-    let modifiers = session.table_modifiers.unwrap_or_default();
-    let asked = [
-        (session.data_format() != DataFormat::Arrow, "reads in any format but ARROW"),
-        (!options.selected_fields.is_empty(), "selected_fields; read all columns"),
-        (!options.row_restriction.is_empty(), "row_restriction; filter after reading"),
-        (options.sample_percentage.is_some(), "sample_percentage; sample after reading"),
-        (modifiers.snapshot_time.is_some(), "snapshot_time; read the table as it is now"),
-    ];
-    asked.into_iter().find(|(set, _)| *set).map_or(Ok(()), |(_, what)| Err(unsupported(what)))
+fn visible(hidden: &RoaringTreemap, Range { start, end }: Range<u64>) -> u64 {
+    let before = |position: u64| position.checked_sub(1).map_or(0, |last| hidden.rank(last));
+    end - start - (before(end) - before(start))
+}
+
+/// The first position that has `rows` visible rows of the range before it.
+fn seek(hidden: &RoaringTreemap, Range { start, mut end }: Range<u64>, rows: u64) -> u64 {
+    let mut first = start;
+    while first < end {
+        let middle = first.midpoint(end);
+        match visible(hidden, start..middle) < rows {
+            true => first = middle + 1,
+            false => end = middle,
+        }
+    }
+    first
 }

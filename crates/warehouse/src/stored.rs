@@ -42,23 +42,23 @@ impl StoredBatch {
     pub(crate) fn split(stored: &Bytes) -> Result<Self> {
         let header = stored.strip_prefix(MAGIC).and_then(|rest| rest.first_chunk::<9>());
         let &[format, ref length @ ..] = header.ok_or_else(|| damaged("it has no header"))?;
-        if format > FORMAT {
-            let message = format!(
-                "a batch has format {format}, but this rowonce reads up to format {FORMAT}; upgrade rowonce"
-            );
-            return Err(Status::new(Code::FailedPrecondition, message));
-        }
+        check_format(format, FORMAT)?;
         let end = usize::try_from(u64::from_le_bytes(*length)).ok();
         let end = end.and_then(|length| length.checked_add(HEADER_BYTES));
         let end =
             end.filter(|&end| end <= stored.len()).ok_or_else(|| damaged("it is cut short"))?;
         Ok(Self { schema: stored.slice(HEADER_BYTES..end), batch: stored.slice(end..) })
     }
+}
 
-    pub(crate) fn read(self) -> Result<RecordBatch> {
-        let schema = ipc::read_schema(&self.schema).map_err(damaged)?;
-        ipc::read_batch(&schema, self.batch).map_err(damaged)
+pub(crate) fn check_format(found: u8, newest: u8) -> Result<()> {
+    if found <= newest {
+        return Ok(());
     }
+    let message = format!(
+        "a batch has format {found}, but this rowonce reads up to format {newest}; upgrade rowonce"
+    );
+    Err(Status::new(Code::FailedPrecondition, message))
 }
 
 pub(crate) fn damaged(problem: impl std::fmt::Display) -> Status {

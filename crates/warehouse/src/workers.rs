@@ -36,3 +36,11 @@ pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
     QUEUE.send((Box::new(move || drop(reply.send(work()))), place)).ok();
     result.await.map_err(|_| Status::new(Code::Internal, "a decoding thread failed"))
 }
+
+/// Lends `state` to a job, and returns it with the job's result.
+pub(crate) async fn with<S: Send + 'static, T: Send + 'static>(
+    mut state: S,
+    work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
+) -> Result<(S, T)> {
+    run(move || work(&mut state).map(|result| (state, result))).await?
+}

@@ -1,5 +1,6 @@
 //! The SQLite database of a store: opening it, and its connections.
 
+mod log;
 mod read;
 mod write;
 
@@ -12,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-pub(crate) use read::{body, get, head, list, read_log};
+pub(crate) use read::{body, find_time, get, head, is_used, list, marks, read_log, uncompacted};
 pub(crate) use write::{Applied, commit};
 
 use crate::error::Cause;
@@ -84,7 +85,7 @@ fn connect(directory: &Path) -> Result<Connection, Cause> {
     // Absolute, since SQLite would read a path that starts with `file:` as a URI.
     let db = Connection::open(std::path::absolute(directory)?.join(FILE))?;
     db.busy_timeout(LOCK_WAIT)?;
-    db.set_prepared_statement_cache_capacity(32);
+    db.set_prepared_statement_cache_capacity(48);
     Ok(db)
 }
 

@@ -20,10 +20,16 @@ CREATE TABLE batches (
     end_row BIGINT NOT NULL,
     length BIGINT NOT NULL,
     checksum BIGINT NOT NULL,
+    -- Rows that will never be in the log again. The batch goes when all of its rows are.
+    released BIGINT NOT NULL DEFAULT 0,
+    -- Set only for a batch that replaced others.
+    weight BIGINT,
     object TEXT,
     body BLOB,
     UNIQUE (log, segment, end_row)
 );
+
+CREATE INDEX batches_by_object ON batches (object) WHERE object IS NOT NULL;
 
 -- A log is these ranges of its segments, one after the other.
 CREATE TABLE entries (
@@ -41,8 +47,23 @@ CREATE TABLE heads (
     log TEXT PRIMARY KEY,
     row_count BIGINT NOT NULL,
     byte_count BIGINT NOT NULL,
-    published_at BIGINT NOT NULL
+    published_at BIGINT NOT NULL,
+    start_row BIGINT NOT NULL,
+    compacted_rows BIGINT NOT NULL,
+    mark_count BIGINT NOT NULL,
+    oldest_mark BIGINT NOT NULL
 ) WITHOUT ROWID;
+
+-- Events between the rows of a log.
+CREATE TABLE marks (
+    log TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    marked_at BIGINT NOT NULL,
+    checksum BIGINT NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (log, number)
+);
 
 -- Recently committed transactions, so that a repeat is recognised.
 CREATE TABLE txns (

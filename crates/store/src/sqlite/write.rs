@@ -1,13 +1,12 @@
 //! Applies a group of transactions under one SQLite commit.
 
-use std::ops::Range;
 use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior};
 
-use super::read::{head, staged_at};
+use super::log::Log;
+use super::read::head;
 use super::{check_format, prefix_end, record_checksum, signed};
-use crate::body::Place;
 use crate::error::Cause;
 use crate::txn::{Guard, Write, now_micros};
 use crate::{Error, Outcome, Txn, Version};
@@ -53,7 +52,7 @@ fn commit_group(db: &mut Connection, txns: &[Txn]) -> Result<Vec<Result<Applied,
                 alone.commit()?;
                 results.push(Ok(applied));
             }
-            Err(own_fault @ Cause::Damaged(_)) => {
+            Err(own_fault @ (Cause::Damaged(_) | Cause::Refused(_))) => {
                 alone.finish()?;
                 results.push(Err(own_fault));
             }
@@ -76,6 +75,7 @@ fn apply(db: &Connection, txn: &Txn, now: i64) -> Result<Applied, Cause> {
         }
     }
     execute(db, "INSERT INTO txns VALUES (?1)", [txn.id.0])?;
+    let (open, unused) = (|name| Log { db, name }, &mut applied.unused_objects);
     for write in &txn.writes {
         match write {
             Write::Put { key, value } => execute(
@@ -91,25 +91,23 @@ fn apply(db: &Connection, txn: &Txn, now: i64) -> Result<Applied, Cause> {
                 (prefix, prefix_end(prefix)),
             )?,
             Write::Stage { log, segment, rows, body } => {
-                if rows.is_empty() || staged_at(db, log, segment, rows.start)?.is_some() {
-                    return Err(Cause::Damaged(format!("rows {rows:?} cannot be stored twice")));
-                }
-                let inline = match &body.place {
-                    Place::Inline(bytes) => Some(&bytes[..]),
-                    Place::Object(_) => None,
-                };
-                let [first, end, length, checksum] =
-                    [rows.start, rows.end, body.length, body.checksum].map(signed);
-                execute(
-                    db,
-                    "INSERT INTO batches
-                     (log, segment, first_row, end_row, length, checksum, object, body)
-                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-                    (log, segment, first, end, length, checksum, body.object(), inline),
-                )?;
+                open(log).stage(segment, rows, body, None)?;
             }
-            Write::Publish { log, segment, rows } => publish(db, log, segment, rows, now)?,
-            Write::DropLog { log } => applied.unused_objects.extend(drop_log(db, log)?),
+            Write::Publish { log, segment, rows } => open(log).publish(segment, rows, now)?,
+            Write::Mark { log, value } => open(log).mark(value, now)?,
+            Write::Replace { log, positions, body, weight } => {
+                let segment = format!("compacted/{}/{}", txn.id, positions.start);
+                unused.extend(open(log).replace(positions, &segment, body, *weight)?);
+            }
+            Write::Trim { log, position, mark } => unused.extend(open(log).trim(*position, *mark)?),
+            Write::DropStaged { log, segment } => unused.extend(open(log).drop_staged(segment)?),
+            Write::DropLog { log } => unused.extend(open(log).drop_all()?),
+            Write::Fence { newest_micros } => execute(
+                db,
+                "INSERT INTO meta VALUES ('swept', ?1)
+                 ON CONFLICT (name) DO UPDATE SET value = max(value, ?1)",
+                [newest_micros],
+            )?,
         }
     }
     Ok(applied)
@@ -125,54 +123,7 @@ fn holds(db: &Connection, guard: &Guard) -> Result<bool, Cause> {
     }
 }
 
-fn publish(
-    db: &Connection,
-    log: &str,
-    segment: &str,
-    rows: &Range<u64>,
-    now: i64,
-) -> Result<(), Cause> {
-    if rows.is_empty() {
-        return Ok(());
-    }
-    let mut head = head(db, log)?;
-    let mut row = rows.start;
-    while row < rows.end {
-        let batch = staged_at(db, log, segment, row)?
-            .ok_or_else(|| Cause::Damaged(format!("row {row} of a stream has no batch")))?;
-        // A batch that is published in parts counts once, with its first row.
-        head.bytes += if batch.rows.start == row { batch.length } else { 0 };
-        row = batch.rows.end;
-    }
-    let end_position = signed(head.rows + (rows.end - rows.start));
-    // Times never run backwards within a log, whatever the clock does.
-    let at = now.max(head.published_at_micros);
-    execute(
-        db,
-        "INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-        (log, end_position, segment, signed(rows.start), signed(rows.end), at),
-    )?;
-    execute(
-        db,
-        "INSERT INTO heads VALUES (?1, ?2, ?3, ?4)
-         ON CONFLICT (log) DO UPDATE SET row_count = ?2, byte_count = ?3, published_at = ?4",
-        (log, end_position, signed(head.bytes), at),
-    )
-}
-
-fn drop_log(db: &Connection, log: &str) -> Result<Vec<String>, Cause> {
-    let mut query =
-        db.prepare_cached("SELECT object FROM batches WHERE log = ?1 AND object IS NOT NULL")?;
-    let objects = query.query_map([log], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    execute(db, "DELETE FROM batches WHERE log = ?1", [log])?;
-    execute(db, "DELETE FROM entries WHERE log = ?1", [log])?;
-    execute(db, "DELETE FROM heads WHERE log = ?1", [log])?;
-    // Each step frees one page, so the rows must be drained.
-    db.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
-    Ok(objects)
-}
-
-fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Cause> {
+pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<(), Cause> {
     db.prepare_cached(sql)?.execute(params)?;
     Ok(())
 }

@@ -35,9 +35,9 @@ async fn publish(store: &Store, segment: &str, rows: std::ops::Range<u64>) {
 
 async fn read(store: &Store, from: u64) -> Result<Vec<u8>, Error> {
     let mut rows = Vec::new();
-    for slice in store.read_log("log", from, u32::MAX).await? {
+    for slice in store.read_log("log", from..u64::MAX, u32::MAX).await? {
         assert_eq!(slice.position, from + rows.len() as u64);
-        let batch = store.read_batch(&slice).await?;
+        let batch = store.read_batches(std::slice::from_ref(&slice)).await?.remove(0);
         rows.extend(&batch[slice.rows.start as usize..slice.rows.end as usize]);
     }
     Ok(rows)

@@ -2,6 +2,7 @@
 
 mod escapes;
 pub(crate) mod literal;
+mod predicate;
 
 use std::fmt::Display;
 
@@ -11,6 +12,8 @@ use sqlparser::ast::Expr;
 use sqlparser::dialect::BigQueryDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
+
+pub(crate) use predicate::Predicate;
 
 use crate::invalid;
 

@@ -33,6 +33,40 @@ impl ::prost::Name for ArrowRecordBatch {
         "type.googleapis.com/google.cloud.bigquery.storage.v1.ArrowRecordBatch".into()
     }
 }
+/// An Avro schema as JSON text.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AvroSchema {
+    #[prost(string, tag = "1")]
+    pub schema: ::prost::alloc::string::String,
+}
+impl ::prost::Name for AvroSchema {
+    const NAME: &'static str = "AvroSchema";
+    const PACKAGE: &'static str = "google.cloud.bigquery.storage.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "google.cloud.bigquery.storage.v1.AvroSchema".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/google.cloud.bigquery.storage.v1.AvroSchema".into()
+    }
+}
+/// Avro datums, one after the other.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AvroRows {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub serialized_binary_rows: ::prost::bytes::Bytes,
+    #[prost(int64, tag = "2")]
+    pub row_count: i64,
+}
+impl ::prost::Name for AvroRows {
+    const NAME: &'static str = "AvroRows";
+    const PACKAGE: &'static str = "google.cloud.bigquery.storage.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "google.cloud.bigquery.storage.v1.AvroRows".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/google.cloud.bigquery.storage.v1.AvroRows".into()
+    }
+}
 /// How to read the rows that follow.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct ProtoSchema {
@@ -267,7 +301,7 @@ pub struct ReadSession {
     pub streams: ::prost::alloc::vec::Vec<ReadStream>,
     #[prost(int64, tag = "14")]
     pub estimated_row_count: i64,
-    #[prost(oneof = "read_session::Schema", tags = "5")]
+    #[prost(oneof = "read_session::Schema", tags = "4, 5")]
     pub schema: ::core::option::Option<read_session::Schema>,
 }
 /// Nested message and enum types in `ReadSession`.
@@ -310,6 +344,8 @@ pub mod read_session {
     }
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Schema {
+        #[prost(message, tag = "4")]
+        AvroSchema(super::AvroSchema),
         #[prost(message, tag = "5")]
         ArrowSchema(super::ArrowSchema),
     }
@@ -560,22 +596,26 @@ impl ::prost::Name for ReadRowsRequest {
 pub struct ReadRowsResponse {
     #[prost(int64, tag = "6")]
     pub row_count: i64,
-    #[prost(oneof = "read_rows_response::Rows", tags = "4")]
+    #[prost(oneof = "read_rows_response::Rows", tags = "3, 4")]
     pub rows: ::core::option::Option<read_rows_response::Rows>,
     /// On the first response only.
-    #[prost(oneof = "read_rows_response::Schema", tags = "8")]
+    #[prost(oneof = "read_rows_response::Schema", tags = "7, 8")]
     pub schema: ::core::option::Option<read_rows_response::Schema>,
 }
 /// Nested message and enum types in `ReadRowsResponse`.
 pub mod read_rows_response {
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Rows {
+        #[prost(message, tag = "3")]
+        AvroRows(super::AvroRows),
         #[prost(message, tag = "4")]
         ArrowRecordBatch(super::ArrowRecordBatch),
     }
     /// On the first response only.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Schema {
+        #[prost(message, tag = "7")]
+        AvroSchema(super::AvroSchema),
         #[prost(message, tag = "8")]
         ArrowSchema(super::ArrowSchema),
     }
