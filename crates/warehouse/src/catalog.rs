@@ -1,36 +1,29 @@
 //! Creating, listing and deleting datasets and tables.
 
+use std::fmt::Display;
+
 use rowonce_store::{Txn, Version};
 use rowonce_transport::{Dataset, Page, Result, Settings, Table, TableApi, async_trait};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
+use crate::partition::check_partitioning;
 use crate::records::{
-    CATALOG_KEY, CatalogRecord, DatasetRecord, Read, TableRecord, dataset_key, datasets_prefix,
-    now_micros, put, table_key, tables_prefix,
+    CATALOG_KEY, CatalogRecord, DatasetRecord, Read, TableRecord, UpkeepRecord, dataset_key,
+    datasets_prefix, now_micros, put, table_key, tables_prefix, upkeep_key,
 };
-use crate::{DEFAULT_LOCATION, Warehouse, invalid, patch, unsupported};
+use crate::{DEFAULT_LOCATION, Warehouse, invalid, patch, settings};
 
 const PAGE: u32 = 1000;
-
-/// Settings that change what a table does. Keeping them without effect would mislead.
-const UNSUPPORTED_SETTINGS: &[&str] = &[
-    "defaultPartitionExpirationMs",
-    "defaultRoundingMode",
-    "defaultTableExpirationMs",
-    "expirationTime",
-    "externalDataConfiguration",
-    "materializedView",
-    "view",
-];
 
 #[async_trait]
 impl TableApi for Warehouse {
     async fn create_dataset(&self, dataset: &Dataset) -> Result<Dataset> {
-        let mut settings = checked_settings(&dataset.settings)?;
+        let mut settings = settings::checked(&dataset.settings)?;
         settings.entry("location").or_insert(DEFAULT_LOCATION.into());
         let record = DatasetRecord { created_millis: now_micros() / 1000, settings };
         let (mut txn, key) = (Txn::new(), dataset_key(&dataset.name));
         put(txn.guard(&key, None), &key, &record);
+        let record = Read { key, version: txn.id(), value: record };
         match self.commit(txn).await? {
             true => Ok(describe_dataset(dataset.name.clone(), record)),
             false => Err(exists("Dataset", &dataset.name)),
@@ -38,14 +31,14 @@ impl TableApi for Warehouse {
     }
 
     async fn get_dataset(&self, name: &DatasetName) -> Result<Dataset> {
-        Ok(describe_dataset(name.clone(), self.dataset(name).await?.value))
+        Ok(describe_dataset(name.clone(), self.dataset(name).await?))
     }
 
     async fn list_datasets(&self, project: &str, page_token: &str) -> Result<Page<Dataset>> {
         let records = self.read_page(&datasets_prefix(project), page_token, PAGE).await?;
         page(records, |record: Read<DatasetRecord>| {
             let name = DatasetName::new(project, record.name()).map_err(invalid)?;
-            Ok(describe_dataset(name, record.value))
+            Ok(describe_dataset(name, record))
         })
     }
 
@@ -53,14 +46,15 @@ impl TableApi for Warehouse {
         &self,
         name: &DatasetName,
         patch: &Settings,
-        _: Option<&str>,
+        etag: Option<&str>,
     ) -> Result<Dataset> {
         loop {
             let (mut dataset, mut txn) = (self.dataset(name).await?, Txn::new());
-            patch::merge(&mut dataset.settings, patch);
+            check_etag(etag, &dataset.version.to_string(), "Dataset", name)?;
+            patch::merge(&mut dataset.settings, patch)?;
             dataset.rewrite(&mut txn);
             if self.commit(txn).await? {
-                return Ok(describe_dataset(name.clone(), dataset.value));
+                return Ok(describe_dataset(name.clone(), dataset));
             }
         }
     }
@@ -70,8 +64,8 @@ impl TableApi for Warehouse {
             let mut txn = Txn::new();
             self.guard_catalog(&mut txn).await?;
             let dataset = self.dataset(name).await?;
-            let tables = self.read_page(&tables_prefix(name), "", PAGE).await?;
-            if !tables.is_empty() && !with_tables {
+            let tables = self.read_page::<TableRecord>(&tables_prefix(name), "", PAGE).await?;
+            if !with_tables && tables.iter().any(|table| !table.has_expired()) {
                 let message = format!("Dataset {name} is still in use; delete its tables first");
                 return Err(Status::new(Code::FailedPrecondition, message));
             }
@@ -89,24 +83,27 @@ impl TableApi for Warehouse {
     async fn create_table(&self, table: &Table) -> Result<Table> {
         crate::defaults::check(table.schema.fields())?;
         table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
-        let (mut settings, key) = (checked_settings(&table.settings)?, table_key(&table.name));
+        let (asked, key) = (settings::checked(&table.settings)?, table_key(&table.name));
+        check_partitioning(&table.schema, &asked)?;
         loop {
             let mut txn = Txn::new();
             let catalog = self.guard_catalog(&mut txn).await?;
             let dataset = self.dataset(table.name.dataset()).await?;
-            if self.read::<TableRecord>(&key).await?.is_some() {
-                return Err(exists("Table", &table.name));
+            match self.read::<TableRecord>(&key).await? {
+                Some(old) if old.has_expired() => drop_table(&mut txn, &old),
+                Some(_) => return Err(exists("Table", &table.name)),
+                None => {}
             }
-            settings.insert("type".into(), "TABLE".into());
-            settings
-                .extend(dataset.settings.get("location").map(|at| ("location".into(), at.clone())));
             let created_millis = (now_micros() / 1000).max(catalog.last_created_millis + 1);
+            let mut settings = asked.clone();
+            settings.insert("type".into(), "TABLE".into());
+            settings::inherit(&mut settings, &dataset.settings, created_millis);
             let record = TableRecord {
                 id: Version::unique().to_string(),
                 created_millis,
                 changed_millis: created_millis,
                 schema: table.schema.clone(),
-                settings: settings.clone(),
+                settings,
                 has_changes: false,
                 generation: 0,
                 has_gaps: false,
@@ -115,6 +112,7 @@ impl TableApi for Warehouse {
             dataset.guard(&mut txn);
             put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });
             put(&mut txn, &key, &record);
+            put(&mut txn, &upkeep_key(&record.id), &UpkeepRecord::default());
             let record = Read { key: key.clone(), version: txn.id(), value: record };
             if self.commit(txn).await? {
                 return self.describe_table(&table.name, record).await;
@@ -129,13 +127,15 @@ impl TableApi for Warehouse {
     async fn list_tables(&self, name: &DatasetName, page_token: &str) -> Result<Page<Table>> {
         self.dataset(name).await?;
         let records = self.read_page(&tables_prefix(name), page_token, PAGE).await?;
-        page(records, |record: Read<TableRecord>| {
+        let mut page = page(records, |record: Read<TableRecord>| {
             let name = name.table(record.name()).map_err(invalid)?;
             let mut table = Table::new(name, Default::default());
             table.created_millis = Some(record.created_millis);
             table.settings = record.value.settings;
             Ok(table)
-        })
+        })?;
+        page.items.retain(|table| !settings::has_expired(&table.settings));
+        Ok(page)
     }
 
     async fn patch_table(
@@ -146,10 +146,7 @@ impl TableApi for Warehouse {
     ) -> Result<Table> {
         loop {
             let (mut table, mut txn) = (self.table(name).await?, Txn::new());
-            if etag.is_some_and(|etag| etag != table.version.to_string()) {
-                let message = format!("Table {name} has changed since it was read; read it again");
-                return Err(Status::new(Code::Aborted, message));
-            }
+            check_etag(etag, &table.etag(), "Table", name)?;
             let before = table.shape();
             patch::apply(&mut table, patch)?;
             table.revise(&mut txn, before, None);
@@ -182,7 +179,8 @@ impl TableApi for Warehouse {
 
 impl Warehouse {
     pub(crate) async fn table(&self, name: &TableName) -> Result<Read<TableRecord>> {
-        self.read(&table_key(name)).await?.ok_or_else(|| not_found("Table", name))
+        let table = self.read::<TableRecord>(&table_key(name)).await?;
+        table.filter(|table| !table.has_expired()).ok_or_else(|| not_found("Table", name))
     }
 
     async fn dataset(&self, name: &DatasetName) -> Result<Read<DatasetRecord>> {
@@ -196,26 +194,41 @@ impl Warehouse {
     }
 
     async fn describe_table(&self, name: &TableName, record: Read<TableRecord>) -> Result<Table> {
-        let history = self.history_of(name, &record.id).await?;
-        let (head, rows) = (history.head, self.estimate_rows(&history.latest()?).await?);
+        let (head, rows) = match self.history_of(name, &record.id).await {
+            Ok(history) => (history.head, self.estimate_rows(&history.latest()?).await?),
+            // It was created or patched to expire at once, or has been deleted since.
+            Err(status) if status.code() == Code::NotFound => Default::default(),
+            Err(status) => return Err(status),
+        };
         let mut table = Table::new(name.clone(), record.schema.clone());
         table.created_millis = Some(record.created_millis);
         table.modified_millis = Some(record.changed_millis.max(head.published_at_micros / 1000));
         (table.rows, table.bytes) = (Some(rows), Some(head.bytes));
-        table.etag = Some(record.version.to_string());
+        table.etag = Some(record.etag());
         table.settings = record.value.settings;
         Ok(table)
     }
 }
 
-fn describe_dataset(name: DatasetName, record: DatasetRecord) -> Dataset {
+fn describe_dataset(name: DatasetName, record: Read<DatasetRecord>) -> Dataset {
     let mut dataset = Dataset::new(name);
-    (dataset.created_millis, dataset.settings) = (Some(record.created_millis), record.settings);
+    dataset.created_millis = Some(record.created_millis);
+    dataset.settings = record.value.settings;
+    dataset.settings.insert("etag".into(), record.version.to_string().into());
     dataset
 }
 
-fn drop_table(txn: &mut Txn, table: &Read<TableRecord>) {
+fn check_etag(given: Option<&str>, current: &str, kind: &str, name: impl Display) -> Result<()> {
+    if given.is_none_or(|given| given == current) {
+        return Ok(());
+    }
+    let message = format!("{kind} {name} has changed since it was read; read it again");
+    Err(Status::new(Code::Aborted, message))
+}
+
+pub(crate) fn drop_table(txn: &mut Txn, table: &Read<TableRecord>) {
     table.guard(txn.delete(&table.key).delete_prefix(&table.streams_prefix()).drop_log(&table.id));
+    txn.delete(&upkeep_key(&table.id));
 }
 
 fn page<R, T>(records: Vec<Read<R>>, describe: impl Fn(Read<R>) -> Result<T>) -> Result<Page<T>> {
@@ -223,20 +236,10 @@ fn page<R, T>(records: Vec<Read<R>>, describe: impl Fn(Read<R>) -> Result<T>) ->
     Ok(Page { items: records.into_iter().map(describe).collect::<Result<_>>()?, next })
 }
 
-/// Clients send `null` for what they leave unset.
-fn checked_settings(settings: &Settings) -> Result<Settings> {
-    let mut settings = settings.clone();
-    settings.retain(|_, value| !value.is_null());
-    match UNSUPPORTED_SETTINGS.iter().find(|name| settings.contains_key(**name)) {
-        Some(name) => Err(unsupported(format_args!("{name}; leave it out"))),
-        None => Ok(settings),
-    }
-}
-
-pub(crate) fn not_found(kind: &str, name: impl std::fmt::Display) -> Status {
+pub(crate) fn not_found(kind: &str, name: impl Display) -> Status {
     Status::new(Code::NotFound, format_args!("Not found: {kind} {name}"))
 }
 
-fn exists(kind: &str, name: impl std::fmt::Display) -> Status {
+fn exists(kind: &str, name: impl Display) -> Status {
     Status::new(Code::AlreadyExists, format_args!("Already Exists: {kind} {name}"))
 }

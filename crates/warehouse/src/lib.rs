@@ -14,10 +14,13 @@ mod patch;
 mod read;
 mod records;
 mod scan;
+mod settings;
 mod snapshot;
 mod sql;
+mod staging;
 mod stored;
 mod streams;
+mod upkeep;
 mod workers;
 
 use std::sync::Arc;
@@ -27,6 +30,8 @@ use rowonce_store::{Outcome, Store, Txn};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 use tokio::sync::Semaphore;
+
+pub use upkeep::Upkeep;
 
 /// The region that datasets are in unless they name one.
 const DEFAULT_LOCATION: &str = "US";
@@ -39,6 +44,7 @@ pub struct Warehouse {
     /// Bytes of requests that are being decoded, over all connections.
     decoding: Arc<Semaphore>,
     merges: Arc<merge::Merges>,
+    signals: upkeep::Signals,
 }
 
 /// How long a warehouse keeps things.
@@ -53,6 +59,12 @@ pub struct Options {
     pub idle_close: Duration,
     /// How long a read session lasts.
     pub session_expiry: Duration,
+    /// How long appended batches may wait for compaction, unless there are very many of them.
+    pub compact_after: Duration,
+    /// The time between two full passes of background upkeep.
+    pub upkeep_interval: Duration,
+    /// How long a file that nothing refers to, or a job's unpublished write, may lie idle.
+    pub orphan_grace: Duration,
     /// About how much memory one merge of a keyed table may use before it turns to temporary files.
     pub merge_memory_bytes: usize,
 }
@@ -65,6 +77,9 @@ impl Default for Options {
             stream_expiry: None,
             idle_close,
             session_expiry: Duration::from_secs(6 * 3600),
+            compact_after: Duration::from_secs(60),
+            upkeep_interval: Duration::from_secs(600),
+            orphan_grace: Duration::from_secs(3600),
             merge_memory_bytes: 64 << 20,
         }
     }
@@ -85,12 +100,15 @@ impl Warehouse {
             options,
             decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)),
             merges: Arc::default(),
+            signals: Default::default(),
         }
     }
 
     /// Whether the transaction held. If it did not, read again and build another.
     async fn commit(&self, txn: Txn) -> Result<bool> {
-        Ok(self.store.commit(txn).await.map_err(store_status)? == Outcome::Committed)
+        let outcome = self.store.commit(txn).await.map_err(store_status)?;
+        self.signals.committed.notify_one();
+        Ok(outcome == Outcome::Committed)
     }
 }
 

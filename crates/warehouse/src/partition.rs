@@ -93,6 +93,9 @@ impl<'a> Partitioning<'a> {
 /// Checks that a table can be partitioned as its settings say.
 pub(crate) fn check_partitioning(schema: &Schema, settings: &Settings) -> Result<()> {
     let Some(name) = Partitioning::of(settings)?.and_then(|it| it.column) else { return Ok(()) };
+    if schema.fields().is_empty() {
+        return Ok(());
+    }
     let field = schema.position(name).map(|index| &schema.fields()[index]);
     match field.filter(|field| field.mode != Mode::Repeated).map(|field| &field.kind) {
         Some(Type::Date | Type::DateTime | Type::Timestamp) => Ok(()),

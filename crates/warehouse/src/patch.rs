@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::invalid;
+use crate::partition::check_partitioning;
 use crate::records::{TableRecord, now_micros};
 
 /// Properties that clients send back as they got them, and that no patch changes.
@@ -35,7 +36,8 @@ pub(crate) fn apply(table: &mut TableRecord, patch: &Settings) -> Result<()> {
         table.schema = schema;
     }
     let key = table.primary_key();
-    merge(&mut table.settings, patch);
+    merge(&mut table.settings, patch)?;
+    check_partitioning(&table.schema, &table.settings)?;
     table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
     if table.has_changes && table.primary_key() != key {
         return Err(invalid("a table that has had upserts keeps its primary key; copy it instead"));
@@ -45,7 +47,7 @@ pub(crate) fn apply(table: &mut TableRecord, patch: &Settings) -> Result<()> {
 }
 
 /// Labels are patched one by one, and any other property whole.
-pub(crate) fn merge(settings: &mut Settings, patch: &Settings) {
+pub(crate) fn merge(settings: &mut Settings, patch: &Settings) -> Result<()> {
     for (name, value) in patch.iter().filter(|(name, _)| !FIXED.contains(&name.as_str())) {
         match (settings.get_mut(name), value) {
             (_, Value::Null) => drop(settings.remove(name)),
@@ -56,6 +58,8 @@ pub(crate) fn merge(settings: &mut Settings, patch: &Settings) {
             _ => drop(settings.insert(name.clone(), value.clone())),
         }
     }
+    *settings = crate::settings::checked(settings)?;
+    Ok(())
 }
 
 /// Rows that were stored under the old schema must be valid under the new one.

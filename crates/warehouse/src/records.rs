@@ -11,10 +11,13 @@ use rowonce_wire::{Code, DatasetName, Status, TableName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Options, Warehouse, store_status};
+use crate::log::Moment;
+use crate::{Options, Warehouse, settings, store_status};
 
 /// Creating a table rewrites it, which is how deleting a dataset notices a new table.
 pub(crate) const CATALOG_KEY: &str = "catalog";
+pub(crate) const TABLES_PREFIX: &str = "tables/";
+pub(crate) const STAGINGS_PREFIX: &str = "stagings/";
 pub(crate) const SESSIONS_PREFIX: &str = "sessions/";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -67,6 +70,24 @@ pub(crate) struct SessionRecord {
     pub(crate) json: String,
 }
 
+/// Stands for the batches that a job has staged, in the segment that its key names.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StagingRecord {
+    pub(crate) log: String,
+    pub(crate) active_micros: i64,
+}
+
+/// How far the retention has been applied to a table's log.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct UpkeepRecord {
+    /// The last horizon that a pass began to apply.
+    pub(crate) dropping: Moment,
+    /// The last one that a pass finished applying.
+    pub(crate) retained: Moment,
+    /// How many rows before that had to be kept.
+    pub(crate) kept_rows: u64,
+}
+
 /// A record as it was read.
 #[derive(Clone)]
 pub(crate) struct Read<T> {
@@ -84,14 +105,30 @@ pub(crate) fn dataset_key(name: &DatasetName) -> String {
 }
 
 pub(crate) fn tables_prefix(name: &DatasetName) -> String {
-    format!("tables/{}/{}/", name.project(), name.id())
+    format!("{TABLES_PREFIX}{}/{}/", name.project(), name.id())
 }
 
 pub(crate) fn table_key(name: &TableName) -> String {
     tables_prefix(name.dataset()) + name.id()
 }
 
+pub(crate) fn upkeep_key(log: &str) -> String {
+    format!("upkeep/{log}")
+}
+
 impl TableRecord {
+    /// Whether it must be treated as gone, though upkeep may not have removed it yet.
+    pub(crate) fn has_expired(&self) -> bool {
+        settings::has_expired(&self.settings)
+    }
+
+    /// Follows what a user can change, and not what writes note in the record.
+    pub(crate) fn etag(&self) -> String {
+        let described = (&self.id, self.changed_millis, &self.schema, &self.settings);
+        let described = serde_json::to_vec(&described).expect("a record has only string keys");
+        format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&described))
+    }
+
     pub(crate) fn streams_prefix(&self) -> String {
         format!("streams/{}/", self.id)
     }

@@ -15,6 +15,7 @@ use rowonce_transport::Result;
 
 use crate::log::columns::{Extra, log_schema, positions};
 use crate::log::{LogReader, conform, too_old};
+use crate::merge::count_within;
 use crate::snapshot::Snapshot;
 use crate::sql::Predicate;
 use crate::stored::damaged;
@@ -142,9 +143,8 @@ impl Sieve {
     }
 }
 
-fn visible(hidden: &RoaringTreemap, Range { start, end }: Range<u64>) -> u64 {
-    let before = |position: u64| position.checked_sub(1).map_or(0, |last| hidden.rank(last));
-    end - start - (before(end) - before(start))
+fn visible(hidden: &RoaringTreemap, positions: Range<u64>) -> u64 {
+    positions.end - positions.start - count_within(hidden, positions)
 }
 
 /// The first position that has `rows` visible rows of the range before it.

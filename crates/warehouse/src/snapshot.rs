@@ -117,7 +117,7 @@ impl Warehouse {
     ) -> Result<Read<TableRecord>> {
         let table = self.read::<TableRecord>(&table_key(name)).await?;
         let gone = || Status::new(Code::NotFound, format!("{name} was deleted while in use"));
-        table.filter(|table| table.id == log).ok_or_else(gone)
+        table.filter(|table| table.id == log && !table.has_expired()).ok_or_else(gone)
     }
 
     pub(crate) async fn moment_at(&self, history: &History, micros: i64) -> Result<Moment> {
@@ -163,6 +163,8 @@ impl History {
         for (mark, revision) in passed {
             match &revision.cleared {
                 Some(Cleared::Table) => (start, cleared) = (mark.position, Vec::new()),
+                // Upkeep has applied the oldest revision to the batches.
+                Some(Cleared::Partition(_)) if mark.number == self.head.oldest_mark => {}
                 Some(Cleared::Partition(it)) => cleared.push((mark.position, it.clone())),
                 None => {}
             }

@@ -4,6 +4,7 @@ mod cache;
 mod rank;
 mod spool;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -92,6 +93,12 @@ impl Warehouse {
         survey.verdict.gaps.insert_range(survey.next_position..snapshot.moment.rows);
         rank::rank(survey.spool, survey.verdict, (memory / KEY_BYTES).max(1), directory).await
     }
+}
+
+/// How many members of the set lie in the range.
+pub(crate) fn count_within(set: &RoaringTreemap, Range { start, end }: Range<u64>) -> u64 {
+    let before = |position: u64| position.checked_sub(1).map_or(0, |last| set.rank(last));
+    before(end) - before(start)
 }
 
 impl Survey {

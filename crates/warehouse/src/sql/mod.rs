@@ -1,7 +1,9 @@
 //! The little GoogleSQL that the warehouse reads: single expressions.
 
+mod condition;
 mod escapes;
 pub(crate) mod literal;
+mod operand;
 mod predicate;
 
 use std::fmt::Display;
