@@ -15,7 +15,8 @@ use rowonce_wire::storage::{
 };
 use rowonce_wire::{Code, Status, StreamName, TableName};
 
-use crate::records::{Read, StreamRecord, TableRecord, now_micros, put, timestamp};
+use crate::catalog::not_found;
+use crate::records::{Read, StreamRecord, TableRecord, now_micros, put, table_key, timestamp};
 use crate::{DEFAULT_LOCATION, Warehouse, append, invalid};
 
 const MAX_STREAMS_PER_COMMIT: usize = 10_000;
@@ -112,7 +113,8 @@ impl WriteApi for Warehouse {
 
 impl Warehouse {
     pub(crate) async fn open_stream(&self, name: &StreamName) -> Result<OpenStream> {
-        let stream = self.stream_of(name, self.table(name.table()).await?).await?;
+        let table = self.read(&table_key(name.table())).await?;
+        let stream = self.stream_of(name, table.ok_or_else(|| table_not_found(name))?).await?;
         stream.ok_or_else(|| {
             let error = stream_not_found(name);
             let message = format!("{} Entity: {name}", error.error_message);
@@ -216,6 +218,13 @@ fn streams_to_commit(table: &TableName, names: &[String]) -> Result<Vec<StreamNa
         name => Ok(name),
     };
     names.iter().map(check).collect()
+}
+
+pub(crate) fn table_not_found(stream: &StreamName) -> Status {
+    let error_message = not_found("Table", stream.table()).message;
+    let status = Status::new(Code::NotFound, format_args!("{error_message} Entity: {stream}"));
+    let (code, entity) = (Cause::TableNotFound.into(), stream.table().path());
+    status.with_storage_error(&StorageError { code, entity, error_message })
 }
 
 fn stream_not_found(name: &StreamName) -> StorageError {

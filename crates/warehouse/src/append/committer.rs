@@ -2,65 +2,70 @@
 
 use std::sync::Arc;
 
-use rowonce_append::stream::StreamError;
 use rowonce_store::Txn;
 use rowonce_transport::Result;
 use rowonce_wire::storage::AppendRowsResponse;
-use rowonce_wire::storage::append_rows_response::{AppendResult, Response};
+use rowonce_wire::storage::append_rows_response::Response;
 use rowonce_wire::{Code, Status};
 use tokio::sync::mpsc;
 
-use super::{Append, MAX_UNDER_WAY, Rows};
+use super::lane::{Lane, Progress};
+use super::prepare::Prepared;
+use super::replies::{Replies, Reply};
+use super::{Append, MAX_UNDER_WAY, Preparation};
 use crate::Warehouse;
-use crate::catalog::not_found;
-use crate::streams::OpenStream;
-
-type Reply = Result<AppendRowsResponse>;
 
 struct Committer {
     warehouse: Warehouse,
     under_way: mpsc::Receiver<Result<Append>>,
     /// Taken from `under_way`, but not ready for the last group.
     next: Option<Result<Append>>,
-    /// The stream as the intake found it, and as this connection last left it.
-    known: Option<(Arc<OpenStream>, OpenStream)>,
+}
+
+/// The appends of one transaction, which may be to several tables.
+#[derive(Default)]
+struct Group {
+    lanes: Vec<Arc<Lane>>,
+    appends: Vec<Checked>,
 }
 
 /// An append whose rows are checked.
 struct Checked {
+    /// An index into the group's lanes.
+    lane: usize,
+    spelling: Arc<str>,
     offset: Option<u64>,
-    rows: Result<Rows>,
+    rows: Result<Prepared>,
 }
 
 pub(super) async fn run(
     warehouse: Warehouse,
     under_way: mpsc::Receiver<Result<Append>>,
-    replies: mpsc::Sender<Reply>,
+    replies: Replies,
 ) {
-    let mut committer = Committer { warehouse, under_way, next: None, known: None };
-    'connection: loop {
+    let mut committer = Committer { warehouse, under_way, next: None };
+    let mut has_failed = false;
+    while !has_failed {
         let first = tokio::select! {
             biased;
             () = replies.closed() => None,
             first = committer.receive() => first,
         };
-        let Some(first) = first else { break };
         let group = match first {
-            Ok(first) => committer.commit_from(first).await,
-            Err(status) => vec![Err(status)],
+            Some(Ok(first)) => committer.commit_from(first).await,
+            Some(Err(status)) => vec![Err(status)],
+            None => break,
         };
-        for reply in group {
-            let is_last = reply.is_err();
-            if replies.send(reply).await.is_err() || is_last {
-                break 'connection;
-            }
-        }
+        has_failed = group.last().is_some_and(Result::is_err);
+        group.into_iter().for_each(|reply| replies.send(reply));
     }
     drop(replies);
     committer.under_way.close();
     while let Some(unwanted) = committer.receive().await {
-        if let Ok(append) = unwanted {
-            committer.abandon(Checked::wait_for(append).await).await;
+        if let Ok(append) = unwanted
+            && let Ok(prepared) = wait_for(append.rows).await
+        {
+            prepared.abandon(&committer.warehouse).await;
         }
     }
 }
@@ -75,103 +80,104 @@ impl Committer {
 
     /// Commits this append with those behind it that are ready. An error is the last reply.
     async fn commit_from(&mut self, first: Append) -> Vec<Reply> {
-        let origin = first.stream.clone();
-        let mut group = vec![Checked::wait_for(first).await];
-        while group.len() < MAX_UNDER_WAY && self.next.is_none() {
+        let mut group = Group::default();
+        group.push(first).await;
+        while group.appends.len() < MAX_UNDER_WAY && self.next.is_none() {
             match self.under_way.try_recv() {
-                Ok(Ok(next)) if next.rows.is_finished() && Arc::ptr_eq(&next.stream, &origin) => {
-                    group.push(Checked::wait_for(next).await);
-                }
+                Ok(Ok(next)) if group.admits(&next) => group.push(next).await,
                 Ok(later) => self.next = Some(later),
                 Err(_) => break,
             }
         }
-        let replies = match self.commit(origin, &group).await {
+        let replies = match self.commit(&mut group).await {
             Ok(replies) => replies,
             // The outcome may be unknown, so the files must stay.
             Err(status) => return vec![Err(status)],
         };
-        for (index, append) in group.into_iter().enumerate() {
-            let response = replies.get(index).and_then(|reply| reply.as_ref().ok());
-            if !response.is_some_and(|r| matches!(r.response, Some(Response::AppendResult(_)))) {
-                self.abandon(append).await;
+        for (index, append) in group.appends.into_iter().enumerate() {
+            let response = replies.get(index).and_then(|it| it.as_ref().ok()?.response.as_ref());
+            if let (Ok(prepared), None | Some(Response::Error(_))) = (append.rows, response) {
+                prepared.abandon(&self.warehouse).await;
             }
         }
         replies
     }
 
-    async fn commit(&mut self, origin: Arc<OpenStream>, group: &[Checked]) -> Result<Vec<Reply>> {
-        let known = self.known.take().filter(|(of, _)| Arc::ptr_eq(of, &origin));
-        let mut stream = known.map_or_else(|| OpenStream::clone(&origin), |(_, stream)| stream);
+    async fn commit(&self, group: &mut Group) -> Result<Vec<Reply>> {
         let mut is_fresh = false;
         loop {
-            let (mut txn, before) = (Txn::new(), stream.record.state.clone());
-            let mut replies = Vec::new();
-            for append in group {
-                replies.push(append.apply(&mut stream, &mut txn));
-                if replies.last().is_some_and(Result::is_err) {
-                    break;
-                }
-            }
-            // A refusal holds only if the state that it rests on is current. A write's guards
-            // prove that; without one, the state must have been read just now.
-            let holds = match stream.record.state == before {
-                true => is_fresh,
-                false => {
-                    stream.save(&mut txn);
-                    self.warehouse.commit(txn).await?
-                }
-            };
-            if holds {
-                self.known = Some((origin, stream));
+            if let Some(replies) = self.attempt(group, is_fresh).await? {
                 return Ok(replies);
             }
-            (stream, is_fresh) = match self.warehouse.open_stream(&origin.name).await {
-                Ok(current) if current.table.id == origin.table.id => (current, true),
-                Ok(_) => return Ok(vec![Err(not_found("Table", origin.name.table()))]),
-                Err(status) => return Ok(vec![Err(status)]),
-            };
+            for lane in &group.lanes {
+                lane.refresh(&self.warehouse).await;
+            }
+            is_fresh = true;
         }
     }
 
-    async fn abandon(&self, append: Checked) {
-        if let Ok(Rows::Ready { body, .. }) = append.rows {
-            self.warehouse.store.abandon(body).await;
+    /// Gives `None` if what the lanes know may be out of date.
+    async fn attempt(&self, group: &mut Group, is_fresh: bool) -> Result<Option<Vec<Reply>>> {
+        let mut drafts: Vec<_> = group.lanes.iter().map(|lane| lane.draft()).collect();
+        let is_doubtful = |append: &Checked| {
+            let draft = &drafts[append.lane];
+            draft.may_have_expired(&self.warehouse.options)
+                || append.rows.as_ref().is_ok_and(|rows| !rows.suits(&draft.definition, None))
+        };
+        if !is_fresh && group.appends.iter().any(is_doubtful) {
+            return Ok(None);
         }
+        let (mut txn, mut replies) = (Txn::new(), Vec::new());
+        for append in &mut group.appends {
+            replies.push(self.apply(append, &mut drafts[append.lane], &mut txn).await);
+            if replies.last().is_some_and(Result::is_err) {
+                break;
+            }
+        }
+        let mut writes = false;
+        for draft in &mut drafts {
+            writes |= draft.save(&mut txn);
+        }
+        // A refusal holds only if the state that it rests on is current. A write's guards prove
+        // that; without one, the state must have been read just now.
+        if !(if writes { self.warehouse.commit(txn).await? } else { is_fresh }) {
+            return Ok(None);
+        }
+        group.lanes.iter().zip(drafts).for_each(|(lane, draft)| lane.keep(draft));
+        Ok(Some(replies))
+    }
+
+    async fn apply(&self, append: &mut Checked, draft: &mut Progress, txn: &mut Txn) -> Reply {
+        draft.check_open()?;
+        let rows = append.rows.as_mut().map_err(|status| status.clone())?;
+        if !rows.suits(&draft.definition, draft.effect) {
+            rows.redo(&self.warehouse, draft.definition.clone(), draft.effect).await?;
+        }
+        let reply = draft.apply(append.offset, rows, txn)?;
+        Ok(AppendRowsResponse { write_stream: append.spelling.to_string(), ..reply })
     }
 }
 
-impl Checked {
-    async fn wait_for(Append { offset, rows, .. }: Append) -> Self {
-        let stopped = |_| Err(Status::new(Code::Unavailable, "the server is stopping"));
-        Self { offset, rows: rows.await.unwrap_or_else(stopped) }
+impl Group {
+    /// A stream that the intake forgot and met again has two lanes, whose rows would collide.
+    fn admits(&self, Append { lane, rows, .. }: &Append) -> bool {
+        !matches!(rows, Preparation::Running(task) if !task.is_finished())
+            && self.lanes.iter().all(|it| Arc::ptr_eq(it, lane) || it.name != lane.name)
     }
 
-    fn apply(&self, stream: &mut OpenStream, txn: &mut Txn) -> Reply {
-        let state = &mut stream.record.state;
-        let mut row_errors = Vec::new();
-        let outcome = match self.rows.as_ref().map_err(Status::clone)? {
-            Rows::Ready { count, body } => state.handle_append(self.offset, *count).map(|rows| {
-                let offset = (!stream.name.is_default()).then_some(rows.start.cast_signed());
-                let segment = stream.segment(txn);
-                txn.stage(&stream.table.id, &segment, rows, body.clone());
-                Response::AppendResult(AppendResult { offset })
-            }),
-            Rows::Refused(status, bad_rows) => state.check_append(self.offset).map(|()| {
-                row_errors.clone_from(bad_rows);
-                Response::Error(status.clone())
-            }),
-        };
-        let response = match outcome {
-            Ok(response) => response,
-            Err(error @ StreamError::Finalized) => return Err(error.to_status(&stream.name)),
-            Err(error) => Response::Error(error.to_status(&stream.name)),
-        };
-        Ok(AppendRowsResponse {
-            response: Some(response),
-            row_errors,
-            write_stream: stream.name.to_string(),
-            updated_schema: None,
-        })
+    async fn push(&mut self, Append { lane, spelling, offset, rows }: Append) {
+        let lane = self.lanes.iter().position(|it| Arc::ptr_eq(it, &lane)).unwrap_or_else(|| {
+            self.lanes.push(lane);
+            self.lanes.len() - 1
+        });
+        self.appends.push(Checked { lane, spelling, offset, rows: wait_for(rows).await });
+    }
+}
+
+async fn wait_for(rows: Preparation) -> Result<Prepared> {
+    let stopped = |_| Err(Status::new(Code::Unavailable, "the server is stopping"));
+    match rows {
+        Preparation::Done(prepared) => Ok(prepared),
+        Preparation::Running(task) => task.await.unwrap_or_else(stopped),
     }
 }

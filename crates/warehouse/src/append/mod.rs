@@ -1,41 +1,49 @@
-//! One `AppendRows` connection, as two tasks.
+//! One `AppendRows` connection: a task with two halves.
 //!
 //! The intake reads requests and starts to decode and write each at once, so that many are under way
 //! together. The committer takes them back in order, and stores all that are ready with one sync.
+//! A small request leaves the task only for that sync.
 
+mod arrow;
+mod budget;
 mod committer;
 mod intake;
+mod lane;
+mod prepare;
+mod replies;
+mod routes;
+mod writer;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use futures_util::{StreamExt, stream};
-use rowonce_store::Body;
 use rowonce_transport::{BoxStream, Responses, Result};
-use rowonce_wire::Status;
-use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse, RowError};
+use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse};
+use rowonce_wire::{Code, Status, StreamName};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+pub(crate) use self::budget::DECODING_BYTES;
+use self::lane::Lane;
+use self::prepare::Prepared;
 use crate::Warehouse;
-use crate::streams::OpenStream;
 
-/// The most bytes of requests that all connections together may be decoding.
-pub(crate) const DECODING_BYTES: usize = 24 << 20;
 /// The most requests of one connection between being read and being committed.
 const MAX_UNDER_WAY: usize = 64;
 
 /// A request that has been read.
 struct Append {
-    /// Its stream, as it was when the connection turned to it.
-    stream: Arc<OpenStream>,
+    lane: Arc<Lane>,
+    /// Its stream as the client spells it, which is how the client will look for it in the reply.
+    spelling: Arc<str>,
     offset: Option<u64>,
-    rows: JoinHandle<Result<Rows>>,
+    rows: Preparation,
 }
 
-/// A request's rows, once they are checked.
-enum Rows {
-    Ready { count: u64, body: Body },
-    Refused(Status, Vec<RowError>),
+/// A request's rows: checked already, or being checked by another task.
+enum Preparation {
+    Done(Prepared),
+    Running(JoinHandle<Result<Prepared>>),
 }
 
 pub(crate) fn connect(
@@ -43,8 +51,14 @@ pub(crate) fn connect(
     requests: BoxStream<'static, AppendRowsRequest>,
 ) -> Responses<AppendRowsResponse> {
     let (appends, under_way) = mpsc::channel(MAX_UNDER_WAY);
-    let (replies, mut responses) = mpsc::channel(MAX_UNDER_WAY);
-    tokio::spawn(intake::run(warehouse.clone(), requests, appends));
-    tokio::spawn(committer::run(warehouse, under_way, replies));
-    stream::poll_fn(move |context| responses.poll_recv(context)).boxed()
+    let (replies, responses) = replies::channel();
+    let intake = intake::run(warehouse.clone(), requests, appends, replies.backlog());
+    let committer = committer::run(warehouse, under_way, replies);
+    tokio::spawn(async { tokio::join!(biased; intake, committer) });
+    responses
+}
+
+/// Google's messages end with the stream's name, and its clients look for it there.
+fn about(stream: &StreamName, code: Code, problem: impl Display) -> Status {
+    Status::new(code, format_args!("{problem} Entity: {stream}"))
 }
