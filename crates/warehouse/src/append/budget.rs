@@ -11,21 +11,24 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt};
 use rowonce_rows::arrow::MAX_DECODED_BYTES;
+use rowonce_transport::Result;
+use rowonce_wire::{Code, StreamName};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use super::about;
 use crate::Warehouse;
 
 /// Room for decoding: enough for the largest batch, beside its stored form.
 pub(crate) const DECODING_BYTES: usize = 2 * MAX_DECODED_BYTES;
 /// Requests from being read to being committed.
 const HELD_BYTES: usize = 64 << 20;
-/// Compiled writer schemas.
-const WRITER_BYTES: usize = 64 << 20;
+/// What connections keep between requests: compiled writer schemas, and what they know of streams.
+const KEPT_BYTES: usize = 64 << 20;
 
 /// A request's size is known only once it is read, so only this many may be read and not counted.
 static TURNS: Semaphore = Semaphore::const_new(2);
 static HELD: Semaphore = Semaphore::const_new(HELD_BYTES);
-static WRITERS: Semaphore = Semaphore::const_new(WRITER_BYTES);
+static KEPT: Semaphore = Semaphore::const_new(KEPT_BYTES);
 
 pub(super) type Share<'a> = SemaphorePermit<'a>;
 
@@ -69,14 +72,18 @@ pub(super) async fn decoding(warehouse: &Warehouse, bytes: usize) -> Share<'_> {
     take(&warehouse.decoding, bytes.min(DECODING_BYTES)).await
 }
 
-/// A writer lasts as long as its client likes, so waiting for one to end would be waiting for a client.
-pub(super) fn try_writer(bytes: usize) -> Option<Share<'static>> {
-    WRITERS.try_acquire_many(bytes.try_into().ok()?).ok()
+/// What a connection keeps lasts as long as its client likes, so this never waits for room.
+pub(super) fn keep(bytes: usize, stream: &StreamName) -> Result<Share<'static>> {
+    let share = bytes.try_into().ok().and_then(|bytes| KEPT.try_acquire_many(bytes).ok());
+    share.ok_or_else(|| {
+        let problem = "Too many streams and writer schemas are in use; close some connections.";
+        about(stream, Code::ResourceExhausted, problem)
+    })
 }
 
-/// Whether writers that are merely cached may stay.
-pub(super) fn has_spare_writer_room() -> bool {
-    WRITERS.available_permits() > WRITER_BYTES / 2
+/// Whether connections may go on remembering the streams that they have switched away from.
+pub(super) fn can_keep_spares() -> bool {
+    KEPT.available_permits() > KEPT_BYTES / 2
 }
 
 async fn take(budget: &Semaphore, amount: usize) -> Share<'_> {

@@ -6,12 +6,15 @@ use std::sync::Arc;
 use rowonce_transport::Result;
 use rowonce_wire::{Code, StreamName};
 
+use super::about;
+use super::budget::{self, Share};
 use super::lane::Lane;
 use super::writer::{Definition, Writer, WriterSchema};
-use super::{about, budget};
 use crate::{Warehouse, invalid};
 
 const MAX_ROUTES: usize = 128;
+/// What a lane takes, besides its table's settings.
+const ROUTE_BYTES: usize = 2048;
 
 pub(super) struct Routes {
     /// The latest first, so the front is what a request gets if it names nothing.
@@ -23,6 +26,7 @@ pub(super) struct Routes {
 struct Route {
     lane: Arc<Lane>,
     writer: Arc<Writer>,
+    _share: Share<'static>,
 }
 
 impl Routes {
@@ -50,7 +54,7 @@ impl Routes {
             outdated => {
                 let sibling = || self.known.iter().find(|it| it.lane.name == name);
                 let lane = outdated.as_ref().or_else(sibling).map(|it| it.lane.clone());
-                let room = if budget::has_spare_writer_room() { MAX_ROUTES - 1 } else { 0 };
+                let room = if budget::can_keep_spares() { MAX_ROUTES - 1 } else { 0 };
                 self.known.truncate(room);
                 Route::open(warehouse, &name, lane, schema).await?
             }
@@ -83,7 +87,7 @@ impl Routes {
         new: Option<WriterSchema>,
     ) -> Result<Arc<WriterSchema>> {
         let refuse = |problem| about(name, Code::InvalidArgument, problem);
-        if let Some(Route { lane, writer }) = self.known.front() {
+        if let Some(Route { lane, writer, .. }) = self.known.front() {
             if lane.name == *name && new.as_ref().is_none_or(|new| *new == *writer.schema) {
                 return Ok(writer.schema.clone());
             }
@@ -108,8 +112,10 @@ impl Route {
         schema: Arc<WriterSchema>,
     ) -> Result<Self> {
         let stream = warehouse.open_stream(name).await?;
+        let settings = serde_json::to_vec(&stream.table.settings).map_or(0, |json| json.len());
+        let _share = budget::keep(ROUTE_BYTES + 4 * settings, name)?;
         let writer = Writer::shared(Definition::of(&stream.table), schema, name).await?;
         let lane = lane.unwrap_or_else(|| Lane::new(stream, writer.definition.clone()));
-        Ok(Self { lane, writer })
+        Ok(Self { lane, writer, _share })
     }
 }

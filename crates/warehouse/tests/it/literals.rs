@@ -5,7 +5,7 @@ use rowonce_transport::{Result, Table, TableApi};
 use rowonce_wire::{Code, TableName};
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, table_name};
+use crate::support::{Fixture, id_request, table_name};
 
 /// A table with `id`, and a column `v` of this type and default.
 async fn create(fixture: &Fixture, id: usize, kind: &Value, default: &str) -> Result<TableName> {
@@ -51,7 +51,7 @@ async fn every_type_has_constants() {
         (json!("GEOGRAPHY"), "ST_GEOGPOINT(1, -2.5)", json!("POINT(1 -2.5)")),
         (json!("INTERVAL"), "INTERVAL -5 QUARTER", json!("-1-3 0 0:0:0")),
         (json!("INTERVAL"), "INTERVAL '8 -20 17' MONTH TO HOUR", json!("0-8 -20 17:0:0")),
-        (json!("INTERVAL"), "INTERVAL '-1:2:3.5' HOUR TO SECOND", json!("0-0 0 -1:2:3.500")),
+        (json!("INTERVAL"), "INTERVAL '-1:2:3.5' HOUR TO SECOND", json!("0-0 0 -1:2:3.5")),
         (
             range,
             "RANGE<DATE> '[2024-01-01, UNBOUNDED)'",
@@ -64,8 +64,11 @@ async fn every_type_has_constants() {
         (record(), "(NULL, [])", json!({"a": null, "b": []})),
     ];
     let fixture = Fixture::new().await;
-    for (id, (kind, default, _expected)) in cases.into_iter().enumerate() {
-        let _table = create(&fixture, id, &kind, default).await.unwrap();
+    for (id, (kind, default, expected)) in cases.into_iter().enumerate() {
+        let table = create(&fixture, id, &kind, default).await.unwrap();
+        fixture.connect().append(id_request(&table.default_stream(), None, &[1, 2])).await.unwrap();
+        let rows = [1, 2].map(|id| json!({"id": id, "v": expected}));
+        assert_eq!(fixture.read(&table).await, rows, "{default}");
     }
 }
 

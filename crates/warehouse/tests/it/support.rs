@@ -199,3 +199,34 @@ pub(crate) fn outcome(response: AppendRowsResponse) -> Result<Option<i64>> {
         Response::Error(status) => Err(status),
     }
 }
+
+/// The indexes of the bad rows that a response names.
+pub(crate) fn bad_rows(response: &AppendRowsResponse) -> Vec<i64> {
+    response.row_errors.iter().map(|error| error.index).collect()
+}
+
+/// Like [`json_request`], with the writer schema as text.
+pub(crate) fn request(stream: &impl ToString, schema: &str, rows: &[Value]) -> AppendRowsRequest {
+    json_request(&stream.to_string(), &schema.parse().unwrap(), rows)
+}
+
+/// Rows for a table of `id:INT64`.
+pub(crate) fn ids(ids: impl IntoIterator<Item = i64>) -> Vec<Value> {
+    ids.into_iter().map(|id| serde_json::json!({ "id": id })).collect()
+}
+
+/// An append to a table of `id:INT64`.
+pub(crate) fn id_request(
+    stream: &impl ToString,
+    offset: Option<i64>,
+    rows: &[i64],
+) -> AppendRowsRequest {
+    AppendRowsRequest { offset, ..request(stream, "id:INT64", &ids(rows.iter().copied())) }
+}
+
+impl Connection {
+    /// The offset or the in-band error of an append that leaves the connection open.
+    pub(crate) async fn append(&mut self, request: AppendRowsRequest) -> Result<Option<i64>> {
+        outcome(self.call(request).await.unwrap())
+    }
+}

@@ -146,6 +146,6 @@ fn has_null_list(array: &dyn Array, index: usize) -> bool {
     record.is_some_and(|record| record.columns().iter().any(|field| has_null_list(field, index)))
 }
 
-fn invalid(problem: impl std::fmt::Display) -> Misfit {
+pub(super) fn invalid(problem: impl std::fmt::Display) -> Misfit {
     Misfit::Other(format!("Invalid Arrow schema: {problem}."))
 }

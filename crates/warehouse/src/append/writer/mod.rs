@@ -130,7 +130,13 @@ impl Writer {
         };
         let modes = table.fields().iter().zip(decoded.fields()).map(|(a, b)| a.mode != b.mode);
         let required = modes.enumerate().filter(|(_, differ)| *differ).map(|(at, _)| at).collect();
-        let decoder = Decoder::new(&decoded, descriptor).map_err(Misfit::Descriptor)?;
+        let decoder =
+            Decoder::new(&decoded, descriptor).map_err(|error| match (error, &*schema) {
+                (DescriptorError::MissingField(column), WriterSchema::Arrow(_)) => arrow::invalid(
+                    format_args!("the REQUIRED column '{column}' has no field; add one"),
+                ),
+                (error, _) => Misfit::Descriptor(error),
+            })?;
         let table_form = arrow_schema(table);
         Ok(Self {
             footprint: Footprint::new(&decoded, descriptor, defaults.row_bytes()),

@@ -43,11 +43,7 @@ fn find_or_compile(
         let problem = "The writer_schema takes more than 16 MiB; leave out what it does not use.";
         return Err(about(stream, Code::InvalidArgument, problem));
     }
-    let share = budget::try_writer(schema_bytes + footprint::of_table(&definition.schema));
-    let share = share.ok_or_else(|| {
-        let problem = "Too many different writer schemas are in use; close some connections.";
-        about(stream, Code::ResourceExhausted, problem)
-    })?;
+    let share = budget::keep(schema_bytes + footprint::of_table(&definition.schema), stream)?;
     let writer = Writer::compile(definition, schema, share);
     let writer = Arc::new(writer.map_err(|misfit| status(misfit, stream))?);
     let mut in_use = IN_USE.lock();
