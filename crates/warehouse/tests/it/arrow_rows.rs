@@ -141,6 +141,12 @@ async fn bad_arrow_value_is_a_row_error() {
         (json!("NUMERIC"), decimal(10_i128.pow(30), 0)),
         (json!("DATE"), array(Date32Array::from(vec![i32::MAX]))),
         (json!("DATE"), array(Int32Array::from(vec![i32::MIN]))),
+        (json!("NUMERIC"), decimal(-10_i128.pow(38), 9)),
+        (json!("TIME"), array(Time64MicrosecondArray::from(vec![86_400_000_000]))),
+        (
+            json!("TIMESTAMP"),
+            array(TimestampMicrosecondArray::from(vec![i64::MIN]).with_timezone("UTC")),
+        ),
         (json!("DATE"), text("soon")),
         (json!("TIME"), array(Time64MicrosecondArray::from(vec![-1]))),
         (json!("DATETIME"), array(TimestampMicrosecondArray::from(vec![i64::MAX]))),
@@ -186,6 +192,21 @@ async fn arrow_schema_that_does_not_suit_the_table_ends_the_connection() {
         let status = fixture.connect().call(request).await.unwrap_err();
         assert_eq!((status.code(), status.cause()), (Code::InvalidArgument, cause), "case {id}");
     }
+}
+
+#[tokio::test]
+async fn arrays_fill_their_columns_by_name_and_leave_the_rest_null() {
+    let fixture = Fixture::new().await;
+    let table = fixture.create_table("t", "a:STRING,b:STRING,c:INT64,n:NUMERIC").await;
+    // The first scale is the stored one, and the second must be converted.
+    for n in [decimal(1_500_000_000, 9), decimal(15, 1)] {
+        let sent = messages(vec![("n", n), ("b", text("B")), ("A", text("A"))]);
+        fixture.connect().append(request(&table, sent)).await.unwrap();
+    }
+    assert_eq!(
+        fixture.read(&table).await,
+        vec![json!({"a": "A", "b": "B", "c": null, "n": "1.5"}); 2]
+    );
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
-//! Arrow appends: which types suit which columns, and their rows as protobuf.
+//! Arrow appends: which types suit which columns, and their rows in stored form.
 
+mod direct;
 mod measure;
 
 use std::collections::{HashMap, HashSet};
@@ -7,19 +8,22 @@ use std::collections::{HashMap, HashSet};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Fields, TimeUnit::Microsecond};
-use rowonce_rows::arrow::{DescriptorError, SchemaRef, ipc};
+use rowonce_rows::arrow::{Decoder, DescriptorError, RecordBatch, SchemaRef, arrow_schema, ipc};
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Batch, Field, Mode, Plan, Schema, Type, TypedEncoder};
 use rowonce_wire::ProtoRows;
 use rowonce_wire::descriptor::DescriptorProto;
 
+use self::direct::Direct;
 pub(super) use self::measure::{Message, schema_bytes};
 use super::writer::{Fault, Misfit, check_rows};
 
-/// Encodes the batches of one Arrow schema for the columns that they fill.
+/// Takes the batches of one Arrow schema. Unless they are in stored form already, their rows
+/// become protobuf, so that one decoder checks every value.
 pub(super) struct Transcoder {
     schema: SchemaRef,
     plan: Plan,
+    direct: Option<Direct>,
 }
 
 impl Transcoder {
@@ -33,17 +37,32 @@ impl Transcoder {
         }
         // Whether a NULL may stay is decided later, when defaults are known.
         let columns = Schema::new(columns).map_err(invalid)?.relaxed(|_| true);
-        Ok(Self { schema, plan: Plan::new(&columns) })
+        let direct = Direct::new(&schema, table, &arrow_schema(table));
+        Ok(Self { schema, plan: Plan::new(&columns), direct })
     }
 
     pub(super) fn descriptor(&self) -> &DescriptorProto {
         self.plan.descriptor()
     }
 
-    pub(super) fn rows(&self, message: &Message) -> Result<ProtoRows, Fault> {
+    /// `decoder` is one for [`Self::descriptor`].
+    pub(super) fn decode(
+        &self,
+        message: &Message,
+        decoder: &Decoder,
+    ) -> Result<RecordBatch, Fault> {
         let batch = ipc::read_batch(&self.schema, message.bytes.clone());
         let batch =
             batch.map_err(|error| Fault::Unreadable(format!("{:.1000}.", error.to_string())))?;
+        let convert =
+            |direct: &Direct| direct.convert(&batch, message.bytes.len(), decoder.schema());
+        match self.direct.as_ref().and_then(convert) {
+            Some(stored) => Ok(stored),
+            None => decoder.decode(&self.encode(batch)?).map_err(Fault::Decode),
+        }
+    }
+
+    fn encode(&self, batch: RecordBatch) -> Result<ProtoRows, Fault> {
         let columns = self.schema.fields().iter().zip(batch.columns());
         let nested: Vec<_> = columns.filter(|(field, _)| field.data_type().is_nested()).collect();
         let (mut encoder, mut rows) = (TypedEncoder::new(&self.plan), Batch::new());

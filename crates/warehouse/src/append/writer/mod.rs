@@ -53,7 +53,6 @@ pub(super) enum Payload {
 pub(super) struct Writer {
     pub(super) definition: Arc<Definition>,
     pub(super) schema: Arc<WriterSchema>,
-    /// Arrow rows become protobuf first, so that one decoder checks every value.
     transcoder: Option<arrow::Transcoder>,
     decoder: Decoder,
     defaults: Defaults,
@@ -167,11 +166,11 @@ impl Writer {
         effect: &mut Option<Effect>,
     ) -> Result<Bytes, Fault> {
         let batch = match (payload, &self.transcoder) {
-            (Payload::Proto(rows), _) => self.decoder.decode(rows),
-            (Payload::Arrow(message), Some(arrow)) => self.decoder.decode(&arrow.rows(message)?),
+            (Payload::Proto(rows), _) => self.decoder.decode(rows).map_err(Fault::Decode),
+            (Payload::Arrow(message), Some(arrow)) => arrow.decode(message, &self.decoder),
             (Payload::Arrow(_), None) => unreachable!("the intake matches rows to their schema"),
         };
-        let batch = self.defaults.fill(batch.map_err(Fault::Decode)?, missing)?;
+        let batch = self.defaults.fill(batch?, missing)?;
         match &self.changes {
             Some(changes) => check_rows(&batch, |row| {
                 let is_delete = changes.check(&batch, row, is_default_stream, effect)?;
