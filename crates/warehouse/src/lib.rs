@@ -20,8 +20,14 @@ mod sql;
 mod staging;
 mod stored;
 mod streams;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 mod workers;
+
+// The tests' helpers name this crate as an outsider does.
+#[cfg(test)]
+extern crate self as rowonce_warehouse;
 
 use std::sync::Arc;
 use std::time::Duration;

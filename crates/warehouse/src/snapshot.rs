@@ -175,6 +175,14 @@ impl History {
         Ok(Snapshot { name, log, moment, shape, start, cleared })
     }
 
+    /// False if a retention that begins at this time surely frees nothing.
+    pub(crate) fn may_drop_at(&self, micros: i64) -> bool {
+        let is_due =
+            |(mark, _): &(Mark, _)| mark.number > self.head.oldest_mark && mark.at_micros <= micros;
+        self.revisions.iter().any(is_due)
+            || self.table.has_changes && micros / 1000 >= self.table.created_millis
+    }
+
     /// The last snapshot before the row at `position` was cleared with the whole table, if ever.
     pub(crate) fn last_with(&self, position: u64) -> Result<Snapshot> {
         let clears = |(mark, revision): &&(Mark, Revision)| {

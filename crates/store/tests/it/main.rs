@@ -2,6 +2,7 @@
 
 mod conformance;
 mod damage;
+mod upkeep;
 
 use bytes::Bytes;
 use rowonce_store::{Error, Outcome, Store, Txn};

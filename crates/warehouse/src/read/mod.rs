@@ -27,7 +27,8 @@ use crate::snapshot::Snapshot;
 use crate::sql::{self, Predicate};
 use crate::{Warehouse, invalid, micros, unsupported, workers};
 
-const MAX_STREAMS: u64 = 64;
+/// Each stream that is being read holds a whole stored batch.
+const MAX_STREAMS: u64 = 8;
 /// Where the choice is ours: the most streams, and the rows that are worth one more.
 const OWN_CHOICE: (u64, u64) = (4, 1 << 20);
 
@@ -114,8 +115,12 @@ impl Reading {
     }
 
     async fn next(mut self) -> Result<Option<(ReadRowsResponse, Self)>> {
-        let Some(batch) = self.scan.next().await? else {
-            return if self.scan.overshot() { Err(outside(self.offset)) } else { Ok(None) };
+        let batch = match self.scan.next().await? {
+            Some(batch) => batch,
+            None if self.scan.overshot() => return Err(outside(self.offset)),
+            None if self.schema_sent || self.offset > 0 => return Ok(None),
+            // Clients take the schema from the first response, also of a stream without rows.
+            None => RecordBatch::new_empty(arrow::arrow_schema(&self.columns)),
         };
         let is_first = !std::mem::replace(&mut self.schema_sent, true);
         let (columns, format) = (self.columns.clone(), self.format);

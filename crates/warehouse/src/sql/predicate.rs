@@ -143,8 +143,12 @@ impl Compiler<'_> {
         }
         terms.extend(null.map(|null| self.compare(expr, Comparison::Equal, null)).transpose()?);
         self.conditions += terms.len();
-        let constants = Expr::Array(ast::Array { elem: constants, named: false });
         let column = self.column(expr)?;
+        // Not even NULL is in an empty list.
+        if constants.is_empty() {
+            return Ok(Condition::Any(terms));
+        }
+        let constants = Expr::Array(ast::Array { elem: constants, named: false });
         terms.push(in_common_type(column.as_ref().as_slice(), |like| {
             let values = literal::to_array(&constants, &like.clone().repeated())?;
             let set = ValueSet::new(&values.as_list::<i32>().value(0)).map_err(failed)?;

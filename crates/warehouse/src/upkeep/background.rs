@@ -77,7 +77,7 @@ impl Warehouse {
             && let Some((name, table)) = tables.next(self).await?
         {
             if due.remove(&table.id)
-                && let Err(status) = self.tend(&name, &table.id, Effort::Thrifty, &mut done).await
+                && let Err(status) = self.tend(&name, &table.id, Effort::Quick, &mut done).await
             {
                 tracing::warn!(table = %name, %status, "compaction failed");
                 failed.insert(table.value.id);

@@ -46,6 +46,8 @@ enum Effort {
     Eager,
     /// What is worth its cost by now.
     Thrifty,
+    /// Only compaction that is due.
+    Quick,
 }
 
 impl Warehouse {

@@ -57,14 +57,20 @@ impl Warehouse {
 impl Tending<'_> {
     async fn run(&mut self, horizon_micros: i64, effort: Effort) -> Result<()> {
         let (head, compactions) = (self.history.head, self.done.compactions);
-        let horizon = self.warehouse.moment_at(&self.history, horizon_micros).await?;
+        let horizon = match effort != Effort::Quick && self.history.may_drop_at(horizon_micros) {
+            true => Some(self.warehouse.moment_at(&self.history, horizon_micros).await?),
+            false => None,
+        };
         let is_due = effort == Effort::Eager
-            || horizon.rows > head.compacted
+            || horizon.is_some_and(|horizon| horizon.rows > head.compacted)
             || self.warehouse.is_tail_due(self.log(), &head).await?;
         if is_due {
             self.compact_tail().await?;
         }
-        let start = self.apply_retention(horizon, effort).await?;
+        let start = match horizon {
+            Some(horizon) => self.apply_retention(horizon, effort).await?,
+            None => head.start,
+        };
         if effort == Effort::Eager || self.done.compactions > compactions {
             self.join_small(start..if is_due { head.rows } else { head.compacted }).await?;
         }
