@@ -28,7 +28,7 @@ use crate::{store_status, workers};
 
 /// About how much is fetched, decoded and handed on at a time.
 const CHUNK_BYTES: usize = 2 << 20;
-const SLICES_PER_READ: u32 = 512;
+const SLICES_PER_READ: u32 = 4096;
 
 /// A point in a table's history.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,7 +13,9 @@ use crate::{Warehouse, micros, store_status};
 /// The most decoded data in a compacted batch, unless one append alone had more.
 const FULL_BYTES: u64 = 16 << 20;
 /// Bounds how long one replacement holds the store's write lock.
-const MAX_SLICES: u32 = 2048;
+const USUAL_SLICES: u32 = 2048;
+/// Each step waits its turn behind the appends, so behind a backlog the steps grow to this.
+const MAX_SLICES: u32 = 32_768;
 /// So many small appended batches slow reads down, and are compacted without delay.
 const CROWD: u32 = 512;
 const SMALL_BYTES: u64 = 128 << 10;
@@ -38,14 +40,14 @@ impl Warehouse {
 impl Tending<'_> {
     /// Turns all appended batches into compacted ones.
     pub(super) async fn compact_tail(&mut self) -> Result<()> {
-        let mut position = self.history.head.compacted;
+        let (mut position, mut limit) = (self.history.head.compacted, USUAL_SLICES);
         while position < self.history.head.rows {
             let era = position..self.history.last_with(position)?.moment.rows;
-            let slices = self.slices(era, MAX_SLICES).await?;
+            let slices = self.slices(era, limit).await?;
             let last = slices.get(fitting(slices.iter().map(appended_bytes)).max(1) - 1);
             let end = last.ok_or_else(|| damaged("it is missing"))?.positions().end;
             self.rewrite(position..end, None).await?;
-            position = end;
+            (position, limit) = (end, MAX_SLICES.min(2 * limit));
         }
         Ok(())
     }
