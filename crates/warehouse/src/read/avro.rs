@@ -50,12 +50,17 @@ fn record(fields: &[Field], records: &mut usize) -> Value {
         }
         json!({"name": name, "displayName": field.name, "type": kind})
     };
-    json!({"type": "record", "name": name, "fields": fields.iter().map(describe).collect::<Value>()})
+    let fields: Value = fields.iter().map(describe).collect();
+    json!({"type": "record", "name": name, "fields": fields})
 }
 
 fn kind(kind: &Type, records: &mut usize) -> Value {
     let logical = |base, name| json!({"type": base, "logicalType": name});
-    let decimal = |precision, scale| json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale});
+    let decimal = |precision: u8, scale: u8| {
+        let mut decimal = logical("bytes", "decimal");
+        (decimal["precision"], decimal["scale"]) = (precision.into(), scale.into());
+        decimal
+    };
     match kind {
         Type::Bool => json!("boolean"),
         Type::Int64 => json!("long"),

@@ -41,7 +41,7 @@ impl Warehouse {
 
     async fn keep_up(&self) {
         let (interval, mut last_pass) = (self.options.upkeep_interval, None::<Instant>);
-        // Logs that failed wait for the next full pass, so that damage is not reported twice a second.
+        // These wait for the next full pass, so that damage is not reported twice a second.
         let mut failed = HashSet::new();
         loop {
             sleep(PAUSE).await;

@@ -91,7 +91,9 @@ async fn background_upkeep_compacts_a_crowd_and_ends_with_the_warehouse() {
 async fn replaced_rows_stay_for_the_retention_and_tombstones_for_good() {
     let mut fixture = Fixture::new().await;
     let table = fixture.create_keyed_table("t", "id:INT64", &["id"]).await;
-    let change = |id, kind, number| json!({"id": id, "_CHANGE_TYPE": kind, "_CHANGE_SEQUENCE_NUMBER": number});
+    let change = |id: i64, kind: &str, number: &str| -> Value {
+        json!({"id": id, "_CHANGE_TYPE": kind, "_CHANGE_SEQUENCE_NUMBER": number})
+    };
     fixture.append_changes(&table, &[change(1, "UPSERT", "1"), change(2, "UPSERT", "1")]).await;
     let pinned = Ask::default().open(&fixture.warehouse, &table).await.unwrap();
     fixture.append_changes(&table, &[change(1, "DELETE", "A/1")]).await;
