@@ -1,10 +1,10 @@
 //! Creating, finding and deleting datasets and tables.
 
-use rowonce_rows::Schema;
-use rowonce_transport::{Dataset, Page, Table};
+use rowonce_rows::{Field, Schema};
+use rowonce_transport::{Dataset, Page, Settings, Table};
 use rowonce_wire::{Code, Status, TableName};
 
-use crate::{Client, Result};
+use crate::{Client, Error, Result};
 
 impl Client {
     /// A table's schema, size and settings.
@@ -39,6 +39,34 @@ impl Client {
         }
     }
 
+    /// Adds NULLABLE or REPEATED columns at the end. One that is there with this type is left alone.
+    pub async fn add_columns(&self, table: &str, columns: &Schema) -> Result<Table> {
+        let add = async || {
+            let current = self.transport().get_table(&self.table_name(table)?).await?;
+            let is_there = |new: &Field| {
+                let old = current.schema.position(&new.name).map(|at| &current.schema.fields()[at]);
+                old.is_some_and(|old| old.kind == new.kind)
+            };
+            let new = columns.fields().iter().filter(|field| !is_there(field));
+            let schema = Schema::new(current.schema.fields().iter().chain(new).cloned())?;
+            let patch = Settings::from_iter([("schema".into(), serde_json::json!(schema))]);
+            Ok(self.transport().patch_table(&current.name, &patch, current.etag.as_deref()).await?)
+        };
+        // A patch that lost a race is `ABORTED`, which is retried with the schema read afresh.
+        let only_refusals = async || match add().await {
+            Err(Error::Refused(status)) => Err(status),
+            other => Ok(other),
+        };
+        self.retry(&only_refusals).await?
+    }
+
+    /// Replaces the properties that `patch` has, as the REST API spells them, and removes those
+    /// that it sets to null.
+    pub async fn patch_table(&self, table: &str, patch: &Settings) -> Result<Table> {
+        let name = self.table_name(table)?;
+        self.retry(|| self.transport().patch_table(&name, patch, None)).await
+    }
+
     /// Deletes a table with its rows and streams.
     pub async fn delete_table(&self, table: &str) -> Result<()> {
         let name = self.table_name(table)?;
@@ -52,7 +80,7 @@ impl Client {
         let created = table.created_millis.unwrap_or_default();
         let call = || self.transport().delete_empty_table(&table.name, created);
         match self.retry(call).await {
-            Err(crate::Error::Refused(_)) => Ok(false),
+            Err(Error::Refused(_)) => Ok(false),
             other => other.map(|()| true),
         }
     }

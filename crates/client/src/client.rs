@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rowonce_append::Backoff;
-use rowonce_transport::Transport;
+use rowonce_transport::{ApiVersion, Transport};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
-use crate::writer::WriterBuilder;
+use crate::writer::{Pools, WriterBuilder};
 use crate::{Error, Result};
 
 /// The calls on one destination. Cheap to clone.
@@ -23,6 +23,7 @@ struct Inner {
     transport: Arc<dyn Transport>,
     config: Config,
     has_answered: AtomicBool,
+    pools: Pools,
 }
 
 /// How a [`Client`] behaves.
@@ -32,6 +33,8 @@ pub struct Config {
     pub project: String,
     /// Says to people where rows go.
     pub destination: String,
+    /// The version of the write service that the transport calls.
+    pub api: ApiVersion,
     /// How long failures that may pass are retried.
     pub retry_for: Duration,
     /// The same, until the destination has answered for the first time.
@@ -45,7 +48,12 @@ pub struct Config {
 impl Client {
     /// A client of this back end.
     pub fn new(transport: Arc<dyn Transport>, config: Config) -> Self {
-        Self(Arc::new(Inner { transport, config, has_answered: AtomicBool::new(false) }))
+        Self(Arc::new(Inner {
+            transport,
+            config,
+            has_answered: AtomicBool::new(false),
+            pools: Pools::default(),
+        }))
     }
 
     /// Begins a writer of rows of type `T` to a table.
@@ -74,6 +82,10 @@ impl Client {
 
     pub(crate) fn transport(&self) -> &dyn Transport {
         &*self.0.transport
+    }
+
+    pub(crate) fn pools(&self) -> &Pools {
+        &self.0.pools
     }
 
     pub(crate) fn config(&self) -> &Config {

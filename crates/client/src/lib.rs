@@ -4,13 +4,17 @@
 //! The rules are in `rowonce-append`. This crate gives them a clock, a runtime and a transport.
 
 mod admin;
+mod append_rows_stream;
 mod checkpoints;
 mod client;
+mod connection;
 mod error;
 #[cfg(feature = "arrow")]
 mod scan;
+mod write_streams;
 pub mod writer;
 
+pub use append_rows_stream::{AppendError, AppendFuture, AppendRowsStream};
 pub use checkpoints::{CheckpointError, Checkpoints, FileCheckpoints, MemoryCheckpoints};
 pub use client::{Client, Config};
 pub use error::{Error, Result};

@@ -97,8 +97,15 @@ impl ClientBuilder {
     fn over(self, transport: Arc<dyn Transport>, destination: String) -> Client {
         let Self { project, retry_for, connect_for, reply_timeout } = self;
         let metadata_lag = Duration::ZERO;
-        let config =
-            Config { project, destination, retry_for, connect_for, reply_timeout, metadata_lag };
+        let config = Config {
+            project,
+            destination,
+            api: Default::default(),
+            retry_for,
+            connect_for,
+            reply_timeout,
+            metadata_lag,
+        };
         Client(rowonce_client::Client::new(transport, config))
     }
 }

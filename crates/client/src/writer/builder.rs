@@ -5,25 +5,26 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use rowonce_append::stream::StreamKind;
 use rowonce_append::writer::{Config, Mode, Opened, Start, Writer as Core};
 use rowonce_rows::Schema;
+use rowonce_transport::{ApiVersion, Table};
 use rowonce_wire::{Status, TableName};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
-use super::calls::{fetch_schema, use_checkpoints};
+use super::calls::{describe, use_checkpoints};
 use super::driver::Driver;
 use super::inbox::Shared;
+use super::options::{MissingValue, MissingValues, OnBadRow, OnRetry, Options};
 use super::{
-    AtLeastOnceWriter, AtomicWriter, BadRow, ExactlyOnceWriter, Handle, OrderedWriter, Writer,
+    AtLeastOnceWriter, AtomicWriter, BadRow, ExactlyOnceWriter, Handle, OrderedWriter,
+    ResumableUpsertWriter, UpsertWriter, Writer,
 };
 use crate::{Checkpoints, Client, Error, MemoryCheckpoints, Result};
 
 const MAX_STREAMS: usize = 64;
 const MAX_LINGER: Duration = Duration::from_secs(3600);
-
-type OnBadRow = Box<dyn Fn(BadRow) + Send + Sync>;
-type OnRetry = Box<dyn Fn(&Status, Duration) + Send + Sync>;
 
 /// The settings of a writer. End with the method of a mode, which opens it.
 #[must_use = "a builder does nothing until a mode opens it"]
@@ -31,32 +32,20 @@ pub struct WriterBuilder<T: ?Sized> {
     client: Client,
     table: String,
     name: Option<String>,
-    create: Option<Schema>,
+    create: Option<Result<Schema>>,
+    primary_key: Vec<String>,
     core: Config,
     batch_bytes: usize,
     linger: Option<Duration>,
     streams: usize,
     timeout: Option<Duration>,
     ignore_unknown: bool,
+    missing: MissingValues,
+    gzip: bool,
+    multiplexed: bool,
     on_bad_row: Option<OnBadRow>,
     on_retry: Option<OnRetry>,
     rows: PhantomData<fn(&T)>,
-}
-
-/// The settings of an open writer.
-pub(super) struct Options {
-    pub(super) table: TableName,
-    pub(super) mode: Mode,
-    pub(super) checkpoints: Box<dyn Checkpoints>,
-    pub(super) key: String,
-    pub(super) core: Config,
-    pub(super) batch_bytes: usize,
-    pub(super) linger: Duration,
-    pub(super) streams: usize,
-    pub(super) timeout: Option<Duration>,
-    pub(super) ignore_unknown: bool,
-    pub(super) on_bad_row: Option<OnBadRow>,
-    pub(super) on_retry: Option<OnRetry>,
 }
 
 impl<T: ?Sized> WriterBuilder<T> {
@@ -72,12 +61,16 @@ impl<T: ?Sized> WriterBuilder<T> {
             table: table.into(),
             name: None,
             create: None,
+            primary_key: Vec::new(),
             core,
             batch_bytes: 1 << 20,
             linger: None,
             streams: 1,
             timeout: None,
             ignore_unknown: false,
+            missing: MissingValues::default(),
+            gzip: false,
+            multiplexed: false,
             on_bad_row: None,
             on_retry: None,
             rows: PhantomData,
@@ -93,7 +86,21 @@ impl<T: ?Sized> WriterBuilder<T> {
 
     /// Creates the table with these columns, and its dataset, if they are missing.
     pub fn create_with(self, schema: &Schema) -> Self {
-        Self { create: Some(schema.clone()), ..self }
+        Self { create: Some(Ok(schema.clone())), ..self }
+    }
+
+    /// Like [`Self::create_with`], with the columns that [`Schema::of`] finds for the row type.
+    pub fn create_if_missing<'de>(self) -> Self
+    where
+        T: serde::Deserialize<'de>,
+    {
+        Self { create: Some(Schema::of::<T>().map_err(Into::into)), ..self }
+    }
+
+    /// The primary key of a table that the writer creates. For upserts, an existing table must
+    /// have this very key.
+    pub fn primary_key(self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { primary_key: columns.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// A batch is sent once it has this many bytes. The default is 1 MiB.
@@ -137,6 +144,29 @@ impl<T: ?Sized> WriterBuilder<T> {
         Self { ignore_unknown: true, ..self }
     }
 
+    /// What is stored for a value that a row lacks. The default is NULL.
+    pub fn missing_values(mut self, value: MissingValue) -> Self {
+        self.missing.otherwise = value;
+        self
+    }
+
+    /// The same for one top-level column, which takes precedence.
+    pub fn missing_value(mut self, column: impl Into<String>, value: MissingValue) -> Self {
+        self.missing.by_column.insert(column.into(), value);
+        self
+    }
+
+    /// Compresses requests. It pays only on a slow or costly link, as gzip is slow itself.
+    pub fn gzip(self) -> Self {
+        Self { gzip: true, ..self }
+    }
+
+    /// Shares connections with the client's other multiplexed writers, for at-least-once rows and
+    /// upserts. Each region starts with one connection, and gets up to 20 as they fill.
+    pub fn multiplexed(self) -> Self {
+        Self { multiplexed: true, ..self }
+    }
+
     /// Hands each bad row to this callback, and stores the rest. It should not block for long.
     ///
     /// Without one, a row that the writer refuses fails its own write, and a row that only the
@@ -158,43 +188,65 @@ impl<T: ?Sized> WriterBuilder<T> {
 
     /// Opens a writer on the table's default stream: the cheapest, with possible duplicates.
     pub async fn at_least_once(self) -> Result<AtLeastOnceWriter<T>> {
-        self.open(Mode::AtLeastOnce, MemoryCheckpoints::new()).await
+        self.open(Mode::AtLeastOnce, false, MemoryCheckpoints::new()).await
     }
 
     /// Opens a writer whose rows are visible at once, and stay single and in order while it lives.
     pub async fn ordered(self) -> Result<OrderedWriter<T>> {
-        self.open(Mode::Ordered, MemoryCheckpoints::new()).await
+        self.open(Mode::Ordered, false, MemoryCheckpoints::new()).await
     }
 
     /// Opens a writer that takes over from its last checkpoint. Start the source at its `position`.
     pub async fn exactly_once(self, checkpoints: impl Checkpoints) -> Result<ExactlyOnceWriter<T>> {
-        self.open(Mode::ExactlyOnce, checkpoints).await
+        self.open(Mode::ExactlyOnce, false, checkpoints).await
     }
 
     /// Opens a write of all rows or none, or resumes one. Start the source at its `position`.
     pub async fn atomic(self, checkpoints: impl Checkpoints) -> Result<AtomicWriter<T>> {
-        self.open(Mode::Atomic, checkpoints).await
+        self.open(Mode::Atomic, false, checkpoints).await
     }
 
-    async fn open<M>(self, mode: Mode, checkpoints: impl Checkpoints) -> Result<Writer<T, M>> {
+    /// Opens a writer of changes to a table with a primary key. The latest by the clock wins, also
+    /// among several writers.
+    pub async fn upsert(self) -> Result<UpsertWriter<T>> {
+        self.open(Mode::AtLeastOnce, true, MemoryCheckpoints::new()).await
+    }
+
+    /// Opens a writer of changes that takes over from its last checkpoint, and outranks all that
+    /// its predecessors sent or may still send. Start the source at its `position`.
+    pub async fn resumable_upsert(
+        self,
+        checkpoints: impl Checkpoints,
+    ) -> Result<ResumableUpsertWriter<T>> {
+        self.open(Mode::Upsert, true, checkpoints).await
+    }
+
+    async fn open<M>(
+        self,
+        mode: Mode,
+        makes_changes: bool,
+        checkpoints: impl Checkpoints,
+    ) -> Result<Writer<T, M>> {
         let limit = self.timeout.unwrap_or(Duration::MAX);
         let span = tracing::info_span!("writer", table = self.table, ?mode);
-        let opening = self.start(mode, Box::new(checkpoints)).instrument(span);
+        let opening = self.start(mode, makes_changes, Box::new(checkpoints)).instrument(span);
         tokio::time::timeout(limit, opening).await.unwrap_or(Err(Error::Timeout(limit)))
     }
 
-    async fn start<M>(self, mode: Mode, checkpoints: Box<dyn Checkpoints>) -> Result<Writer<T, M>> {
+    async fn start<M>(
+        mut self,
+        mode: Mode,
+        makes_changes: bool,
+        checkpoints: Box<dyn Checkpoints>,
+    ) -> Result<Writer<T, M>> {
         self.check(mode)?;
         let (client, table) = (self.client.clone(), self.client.table_name(&self.table)?);
-        let schema = match &self.create {
-            Some(schema) => match client.find_table(&self.table).await? {
-                Some(existing) => existing.schema,
-                None => client.create_table(&self.table, schema).await?.schema,
-            },
-            None => fetch_schema(&client, &table).await?,
-        };
-        let options = self.into_options(table, mode, checkpoints);
-        let saved = use_checkpoints(&client, options.checkpoints.get(&options.key)).await?;
+        let (schema, region, key) = self.find_table(&table, makes_changes).await?;
+        self.missing = self.missing.resolve(&schema)?;
+        self.primary_key = key;
+        let options = self.into_options(table, region, mode, checkpoints);
+        let saved = options.checkpoints.get(&options.checkpoint_key);
+        let saved = use_checkpoints(&client, saved).await?;
         let start = Start {
             saved: saved.map(Into::into),
             unix_seconds: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_secs()),
@@ -203,7 +255,7 @@ impl<T: ?Sized> WriterBuilder<T> {
         let lanes = vec![options.table.clone(); options.streams];
         let core = Core::new(mode, lanes, options.core.clone(), start)?;
 
-        let shared = Arc::new(Shared::new(client, options, &schema));
+        let shared = Arc::new(Shared::new(client, options, &schema)?);
         let (opening, opened) = oneshot::channel();
         tokio::spawn(Driver::new(shared.clone(), core, opening).run().in_current_span());
         // The handle exists from here on, so that a cancelled opening ends the driver too.
@@ -212,13 +264,66 @@ impl<T: ?Sized> WriterBuilder<T> {
         Ok(Writer { handle: Arc::new(handle), types: PhantomData })
     }
 
+    /// The table's schema and region, and its key if the writer needs one.
+    async fn find_table(
+        &self,
+        name: &TableName,
+        needs_key: bool,
+    ) -> Result<(Schema, String, Vec<String>)> {
+        let table = match (&self.create, needs_key) {
+            (None, false) => {
+                let (schema, region) = describe(&self.client, name).await?;
+                return Ok((schema, region, Vec::new()));
+            }
+            (None, true) => self.client.table(&self.table).await?,
+            (Some(schema), _) => match self.client.find_table(&self.table).await? {
+                Some(existing) => existing,
+                None => {
+                    self.create_table(Table::new(name.clone(), schema.clone()?), needs_key).await?
+                }
+            },
+        };
+        let key = if needs_key { table.primary_key() } else { Vec::new() };
+        let columns = |key| table.schema.key_columns(key).ok();
+        if needs_key && key.is_empty() {
+            return Err(no_key(name));
+        } else if needs_key
+            && !self.primary_key.is_empty()
+            && columns(&key) != columns(&self.primary_key)
+        {
+            return Err(Error::Config(format!(
+                "{name} has the primary key {key:?}, not {:?}; write to another table",
+                self.primary_key
+            )));
+        }
+        let region = table.settings.get("location").and_then(|region| region.as_str());
+        Ok((table.schema.clone(), region.unwrap_or_default().to_lowercase(), key))
+    }
+
+    async fn create_table(&self, table: Table, needs_key: bool) -> Result<Table> {
+        match &self.primary_key[..] {
+            [] if needs_key => Err(no_key(&table.name)),
+            [] => self.client.create_table_with(&table).await,
+            key => self.client.create_table_with(&table.with_primary_key(key)).await,
+        }
+    }
+
     fn check(&self, mode: Mode) -> Result<()> {
         let limits = [self.core.max_requests_in_flight, self.core.max_bytes_in_flight];
+        let MissingValues { otherwise, by_column } = &self.missing;
+        let needs_v1 =
+            self.multiplexed || *otherwise != MissingValue::Null || !by_column.is_empty();
         let problem = match self.streams {
             streams if streams == 0 || streams > MAX_STREAMS => {
                 format!("a writer takes 1 to {MAX_STREAMS} streams")
             }
             2.. if mode == Mode::Ordered => "an ordered writer has only one stream".into(),
+            _ if self.multiplexed && mode.stream_kind() != StreamKind::Default => {
+                "only at-least-once and upsert writers can be multiplexed".into()
+            }
+            _ if needs_v1 && self.client.config().api != ApiVersion::V1 => {
+                "v1beta2 has no multiplexing and no missing-value settings; use v1".into()
+            }
             _ if limits.contains(&0) => "the limits in flight must be at least 1".into(),
             _ if self.linger > Some(MAX_LINGER) => "linger is at most an hour".into(),
             _ => return Ok(()),
@@ -229,12 +334,13 @@ impl<T: ?Sized> WriterBuilder<T> {
     fn into_options(
         self,
         table: TableName,
+        region: String,
         mode: Mode,
         checkpoints: Box<dyn Checkpoints>,
     ) -> Options {
         let is_staged = matches!(mode, Mode::ExactlyOnce | Mode::Atomic);
         Options {
-            key: format!("writers/{}", self.name.unwrap_or_else(|| table.to_string())),
+            checkpoint_key: format!("writers/{}", self.name.unwrap_or_else(|| table.to_string())),
             table,
             mode,
             checkpoints,
@@ -244,10 +350,20 @@ impl<T: ?Sized> WriterBuilder<T> {
             streams: self.streams,
             timeout: self.timeout,
             ignore_unknown: self.ignore_unknown,
+            primary_key: self.primary_key,
+            missing: self.missing,
+            gzip: self.gzip,
+            shared_in: self.multiplexed.then_some(region),
             on_bad_row: self.on_bad_row,
             on_retry: self.on_retry,
         }
     }
+}
+
+fn no_key(table: &TableName) -> Error {
+    Error::Config(format!(
+        "upserts need a primary key, and {table} has none; create it with `primary_key`"
+    ))
 }
 
 impl<T: ?Sized> fmt::Debug for WriterBuilder<T> {

@@ -9,7 +9,7 @@ use rowonce_transport::Transport;
 use rowonce_wire::storage::write_stream::Type;
 use rowonce_wire::storage::{
     BatchCommitWriteStreamsRequest, CreateWriteStreamRequest, FinalizeWriteStreamRequest,
-    FlushRowsRequest, GetWriteStreamRequest, WriteStream, WriteStreamView,
+    FlushRowsRequest, GetWriteStreamRequest, WriteStream,
 };
 use rowonce_wire::{Code, Status, TableName};
 
@@ -23,7 +23,11 @@ pub(super) async fn perform(shared: Arc<Shared>, call: Call) -> Result<Result<Re
         return Ok(client.attempt(ask(client.transport(), call)).await);
     };
     let options = &shared.options;
-    let swap = options.checkpoints.compare_and_swap(&options.key, expected.as_deref(), Some(&new));
+    let swap = options.checkpoints.compare_and_swap(
+        &options.checkpoint_key,
+        expected.as_deref(),
+        Some(&new),
+    );
     Ok(Ok(Reply::Saved { swapped: use_checkpoints(client, swap).await? }))
 }
 
@@ -38,12 +42,10 @@ pub(super) async fn use_checkpoints<T>(
     outcome.map_err(|error| Error::Checkpoint(error.to_string()))
 }
 
-/// Asks the default stream, which needs no permission but that to write.
-pub(super) async fn fetch_schema(client: &Client, table: &TableName) -> Result<Schema> {
-    let name = table.default_stream().to_string();
-    let request = GetWriteStreamRequest { name, view: WriteStreamView::Full.into() };
-    let stream = client.retry(|| client.transport().get_write_stream(request.clone())).await?;
-    Ok(Schema::try_from(&stream.table_schema.unwrap_or_default())?)
+/// A table's schema and region. It asks the default stream, which any writer may do.
+pub(super) async fn describe(client: &Client, table: &TableName) -> Result<(Schema, String)> {
+    let stream = client.write_stream(&table.default_stream().to_string()).await?;
+    Ok((Schema::try_from(&stream.table_schema.unwrap_or_default())?, stream.location))
 }
 
 async fn ask(transport: &dyn Transport, call: Call) -> Result<Reply, Status> {

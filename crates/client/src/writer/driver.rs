@@ -192,7 +192,11 @@ impl Driver {
 
     fn handle_event(&mut self, event: Event<Request>) -> Result<()> {
         match event {
-            Event::Opened(opened) => drop(self.opening.take().map(|user| user.send(opened))),
+            Event::Opened(opened) => {
+                let is_resumable = self.shared.options.mode == Mode::Upsert;
+                self.shared.inbox.lock().numbering.epoch = is_resumable.then_some(opened.epoch);
+                self.opening.take().map(|user| user.send(opened));
+            }
             Event::Acknowledged(request) => self.acknowledge(&request),
             Event::Rejected(request, errors) => {
                 errors.into_iter().try_for_each(|error| self.reject(&request, error))?;
@@ -235,7 +239,8 @@ impl Driver {
         let ack = acks.binary_search_by_key(&number, |ack| ack.0).ok().map(|at| acks.remove(at).1);
         self.shared.inbox.lock().stats.rejected += 1;
         let (table, column) = (self.shared.options.table.clone(), named_field(&error.message));
-        let bad = BadRow { table, number, column, reason: error.message, json: None };
+        let json = request.row_as_json(error.index as usize);
+        let bad = BadRow { table, number, column, reason: error.message, json };
         self.shared.report_bad_row(bad, ack)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -10,10 +11,11 @@ use rowonce_rows::{Batch, Plan, RowError, Schema};
 use rowonce_wire::ProtoRows;
 use tokio::sync::Notify;
 
-use super::builder::Options;
-use super::input::{Encoders, Input};
+use super::encoding::{Change, Encoding, Numbering};
+use super::options::Options;
 use super::report::{BadRow, Outcome, Stats};
 use super::request::{Layout, Request, RowNumbers};
+use super::row::Row;
 use crate::client::now;
 use crate::{Client, Error, Result};
 
@@ -28,6 +30,8 @@ pub(super) struct Shared {
     pub(super) room: Notify,
     /// For the driver: there is a command, or a batch has begun to linger.
     pub(super) work: Arc<Notify>,
+    /// Whether its rows may be what made a shared connection fail.
+    pub(super) is_suspect: AtomicBool,
 }
 
 pub(super) struct Inbox {
@@ -36,7 +40,8 @@ pub(super) struct Inbox {
     layout: Arc<Layout>,
     /// That of the last rows which came encoded with another plan.
     other_layout: Option<Arc<Layout>>,
-    encoders: Encoders,
+    encoding: Encoding,
+    pub(super) numbering: Numbering,
     batch: Batch,
     numbers: RowNumbers,
     acks: Vec<(u64, Outcome)>,
@@ -70,14 +75,15 @@ pub(super) enum Offer {
 }
 
 impl Shared {
-    pub(super) fn new(client: Client, options: Options, schema: &Schema) -> Self {
+    pub(super) fn new(client: Client, options: Options, schema: &Schema) -> Result<Self> {
         let (options, work) = (Arc::new(options), Arc::new(Notify::new()));
-        let plan = Plan::new(schema);
+        let encoding = Encoding::new(schema, &options)?;
         let inbox = Inbox {
             options: options.clone(),
             work: work.clone(),
-            encoders: Encoders::new(&plan, options.ignore_unknown),
-            layout: Arc::new(Layout::new(0, plan)),
+            layout: Arc::new(Layout::new(0, encoding.plan.clone())),
+            encoding,
+            numbering: Numbering::default(),
             other_layout: None,
             batch: Batch::new(),
             numbers: RowNumbers::default(),
@@ -91,7 +97,8 @@ impl Shared {
             ending: None,
             stats: Stats::default(),
         };
-        Self { client, options, inbox: Mutex::new(inbox), room: Notify::new(), work }
+        let (inbox, is_suspect) = (Mutex::new(inbox), false.into());
+        Ok(Self { client, options, inbox, room: Notify::new(), work, is_suspect })
     }
 
     pub(super) async fn within_timeout<T>(
@@ -119,27 +126,44 @@ impl Shared {
     }
 
     /// The whole way of a row that was not accepted at once.
-    pub(super) async fn submit(&self, row: &impl Input, mut ack: Option<Outcome>) -> Result<()> {
+    pub(super) async fn submit(
+        &self,
+        row: &impl Row,
+        change: Option<Change>,
+        mut ack: Option<Outcome>,
+    ) -> Result<()> {
         let mut has_looked = false;
         let (column, reason) = loop {
-            match self.with_room(|inbox| inbox.offer(row, &mut ack)).await? {
+            match self.with_room(|inbox| inbox.offer(row, change, &mut ack)).await? {
                 Offer::Accepted => return Ok(()),
                 Offer::NotNow => {}
                 Offer::TooLarge(bytes) => break (None, too_large(bytes)),
-                Offer::Refused(error) if !has_looked && self.inbox.lock().may_be_new(&error) => {
-                    let schema =
-                        super::calls::fetch_schema(&self.client, &self.options.table).await?;
-                    let mut inbox = self.inbox.lock();
-                    inbox.follow_schema(&schema);
-                    inbox.missing_column = error.column().map(|column| (column.into(), now()));
+                Offer::Refused(error)
+                    if !has_looked && self.look_for_new_column(&error).await? =>
+                {
                     has_looked = true;
                 }
                 Offer::Refused(error) => break (error.column().map(Into::into), error.to_string()),
             }
         };
-        let (table, number) = (self.options.table.clone(), self.inbox.lock().skip_row());
-        let bad = BadRow { table, number, column, reason, json: row.to_json() };
-        self.report_bad_row(bad, ack)
+        let (number, schema) = {
+            let mut inbox = self.inbox.lock();
+            (inbox.skip_row(), inbox.schema().clone())
+        };
+        let (table, json) = (self.options.table.clone(), row.to_json(&schema));
+        self.report_bad_row(BadRow { table, number, column, reason, json }, ack)
+    }
+
+    /// Reads the table's schema again if that may help with this error, and says whether it did.
+    pub(super) async fn look_for_new_column(&self, error: &RowError) -> Result<bool> {
+        if !self.inbox.lock().may_be_new(error) {
+            return Ok(false);
+        }
+        let (schema, _) = super::calls::describe(&self.client, &self.options.table).await?;
+        let mut inbox = self.inbox.lock();
+        inbox.follow_schema(&schema);
+        inbox.missing_column = error.column().map(|column| (column.into(), now()));
+        Ok(true)
     }
 
     /// Hands a row to the dead-letter callback, or fails with it if there is none.
@@ -170,7 +194,12 @@ impl Shared {
 
 impl Inbox {
     pub(super) fn schema(&self) -> &Schema {
-        self.layout.plan.schema()
+        &self.encoding.table
+    }
+
+    #[cfg(feature = "arrow")]
+    pub(super) fn layout(&self) -> Arc<Layout> {
+        self.layout.clone()
     }
 
     pub(super) fn ending(&self) -> Error {
@@ -178,12 +207,24 @@ impl Inbox {
     }
 
     #[inline]
-    pub(super) fn offer(&mut self, row: &impl Input, ack: &mut Option<Outcome>) -> Offer {
+    pub(super) fn offer(
+        &mut self,
+        row: &impl Row,
+        change: Option<Change>,
+        ack: &mut Option<Outcome>,
+    ) -> Offer {
         if !self.is_open {
             return Offer::NotNow;
         }
         let (before, bytes_before) = (self.batch.mark(), self.batch.byte_len());
-        if let Err(error) = row.encode(&mut self.encoders, &mut self.batch) {
+        let encoded = match change {
+            None => self.encoding.encode(row, &mut self.batch),
+            Some((change, number)) => {
+                let number = number.unwrap_or_else(|| self.numbering.next());
+                self.encoding.encode_change(row, change, number, &mut self.batch)
+            }
+        };
+        if let Err(error) = encoded {
             return Offer::Refused(error);
         }
         let bytes = self.batch.byte_len();
@@ -206,20 +247,30 @@ impl Inbox {
         Offer::Accepted
     }
 
-    /// Takes all of the rows or none, split where a request would be too large.
-    pub(super) fn offer_encoded(&mut self, plan: &Plan, rows: &ProtoRows) -> Result<()> {
+    /// Takes all of the rows or none, split where a request would be too large. `skipped` has the
+    /// places of rows among them that were refused. Returns the number of the first of either.
+    pub(super) fn offer_encoded(
+        &mut self,
+        plan: &Plan,
+        rows: &ProtoRows,
+        skipped: &[u64],
+    ) -> Result<u64> {
         let layout = self.layout_for(plan);
         let mut parts = vec![rows.clone()];
         if rows.len() > layout.max_rows || rows.frames().len() > layout.max_bytes {
             parts = self.split(rows, &layout)?;
         }
         self.seal();
+        let first = self.stats.rows;
+        let mut numbers =
+            RowNumbers { first, skipped: skipped.iter().map(|at| first + at).collect() };
         for part in parts.into_iter().filter(|part| !part.is_empty()) {
-            let numbers = RowNumbers::starting_at(self.stats.rows);
-            self.stats.rows += part.len() as u64;
-            self.enqueue(layout.clone(), part.into_shared(), numbers);
+            let rest = numbers.from(part.len() as u64);
+            self.enqueue(layout.clone(), part.into_shared(), std::mem::replace(&mut numbers, rest));
         }
-        Ok(())
+        self.stats.rows += (rows.len() + skipped.len()) as u64;
+        self.stats.rejected += skipped.len() as u64;
+        Ok(first)
     }
 
     /// Queues a command behind all rows so far.
@@ -251,12 +302,14 @@ impl Inbox {
 
     /// Encodes later rows for this schema. Earlier ones keep theirs, which stays valid.
     pub(super) fn follow_schema(&mut self, schema: &Schema) {
-        if schema != self.schema() {
+        // A schema that has lost the key cannot be followed, and the destination will say so.
+        if schema != self.schema()
+            && let Ok(encoding) = Encoding::new(schema, &self.options)
+        {
             tracing::debug!(columns = schema.fields().len(), "the table's schema has changed");
             self.seal();
-            let plan = Plan::new(schema);
-            self.encoders = Encoders::new(&plan, self.options.ignore_unknown);
-            self.layout = Arc::new(Layout::new(self.take_id(), plan));
+            self.layout = Arc::new(Layout::new(self.take_id(), encoding.plan.clone()));
+            self.encoding = encoding;
         }
     }
 
@@ -335,6 +388,6 @@ impl Inbox {
     }
 }
 
-fn too_large(bytes: usize) -> String {
+pub(super) fn too_large(bytes: usize) -> String {
     format!("it takes {bytes} bytes, and a request holds 20 MiB; store its large values elsewhere")
 }

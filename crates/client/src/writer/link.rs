@@ -1,59 +1,74 @@
-//! One `AppendRows` connection of a writer.
+//! A lane's way to the destination: a connection of its own, or a share of the client's pool.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use rowonce_transport::{AppendOptions, Responses};
-use rowonce_wire::storage::append_rows_request::{ProtoData, Rows};
-use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse, ProtoSchema};
-use rowonce_wire::{Code, Status, StreamName};
+use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse};
+use rowonce_wire::{Status, StreamName};
 use tokio::sync::mpsc;
 
 use super::inbox::Shared;
+use super::pool::Share;
 use super::request::Request;
-
-const TRACE_ID: &str = concat!("rowonce:", env!("CARGO_PKG_VERSION"));
+use crate::connection::closed_by_destination;
 
 pub(super) struct Link {
-    /// The core's limits on requests in flight bound it.
-    requests: mpsc::UnboundedSender<AppendRowsRequest>,
-    responses: Responses<AppendRowsResponse>,
-    /// What only the first request carries.
-    opening: Option<AppendRowsRequest>,
+    shared: Arc<Shared>,
+    stream: String,
+    way: Way,
+}
+
+enum Way {
+    Own {
+        /// The core's limits on requests in flight bound it.
+        requests: mpsc::UnboundedSender<AppendRowsRequest>,
+        responses: Responses<AppendRowsResponse>,
+        has_sent: bool,
+    },
+    Pooled(Share),
 }
 
 impl Link {
-    pub(super) fn open(shared: &Shared, stream: &StreamName) -> Self {
-        let (requests, mut queued) = mpsc::unbounded_channel();
-        let queued = stream::poll_fn(move |context| queued.poll_recv(context)).boxed();
-        let routing = Some(("write_stream", stream.to_string()));
-        let options = AppendOptions { routing, ..AppendOptions::default() };
-        let opening = AppendRowsRequest {
-            write_stream: stream.to_string(),
-            trace_id: TRACE_ID.into(),
-            ..AppendRowsRequest::default()
+    pub(super) fn open(shared: &Arc<Shared>, stream: &StreamName) -> Self {
+        let (options, stream) = (&shared.options, stream.to_string());
+        let way = match &options.shared_in {
+            Some(region) if !shared.is_suspect.swap(false, Ordering::Relaxed) => {
+                Way::Pooled(shared.client.pools().share(region, options))
+            }
+            _ => {
+                let routing = Some(("write_stream", stream.clone()));
+                let options = AppendOptions { routing, gzip: options.gzip, ..Default::default() };
+                let (requests, responses) = shared.client.connect(options);
+                Way::Own { requests, responses, has_sent: false }
+            }
         };
-        let responses = shared.client.transport().append_rows(options, queued);
-        Self { requests, responses, opening: Some(opening) }
+        Self { shared: shared.clone(), stream, way }
     }
 
     pub(super) fn send(&mut self, offset: Option<u64>, request: Request) {
-        let opening = self.opening.take();
-        let descriptor = || Some(request.layout.plan.descriptor().clone());
-        let writer_schema =
-            opening.as_ref().map(|_| ProtoSchema { proto_descriptor: descriptor() });
-        let rows = Some(Rows::ProtoRows(ProtoData { writer_schema, rows: Some(request.rows) }));
         let offset = offset.map(u64::cast_signed);
-        // If the connection has ended, its responses say why.
-        self.requests.send(AppendRowsRequest { offset, rows, ..opening.unwrap_or_default() }).ok();
+        let settings = AppendRowsRequest { offset, ..self.shared.options.missing.request() };
+        match &mut self.way {
+            Way::Own { requests, has_sent, .. } => {
+                let opening = (!std::mem::replace(has_sent, true)).then_some(&*self.stream);
+                // If the connection has ended, its responses say why.
+                requests.send(request.into_message(opening, settings)).ok();
+            }
+            Way::Pooled(share) => share.send(&self.shared, &self.stream, request, settings),
+        }
     }
 
     pub(super) fn poll_response(
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<Result<AppendRowsResponse, Status>> {
-        let closed =
-            || Err(Status::new(Code::Unavailable, "the destination closed the connection"));
-        self.responses.poll_next_unpin(context).map(|response| response.unwrap_or_else(closed))
+        match &mut self.way {
+            Way::Own { responses, .. } => (responses.poll_next_unpin(context))
+                .map(|response| response.unwrap_or_else(|| Err(closed_by_destination()))),
+            Way::Pooled(share) => share.poll_response(&self.shared, context),
+        }
     }
 }

@@ -1,14 +1,20 @@
 //! Writers: one type for each promise.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod builder;
 mod calls;
+mod changes;
 mod driver;
+mod encoding;
 mod inbox;
-mod input;
 mod link;
 pub mod mode;
+mod options;
+mod pool;
 mod report;
 mod request;
+pub mod row;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -16,13 +22,20 @@ use std::sync::Arc;
 
 pub use builder::WriterBuilder;
 use bytes::Bytes;
+use encoding::Change;
 use inbox::{Command, Offer, Shared};
-use input::{Input, Json, Serde};
-use mode::{AtLeastOnce, Atomic, ExactlyOnce, Ordered, Resumable, Volatile};
+use mode::{
+    Appending, AtLeastOnce, Atomic, ExactlyOnce, Ordered, Resumable, ResumableUpsert, Upsert,
+    Volatile,
+};
+pub use options::MissingValue;
+pub(crate) use pool::Pools;
 pub use report::{Ack, BadRow, Stats};
+use row::{Json, Message, Row, Value};
 pub use rowonce_append::writer::Committed;
 use rowonce_append::writer::Opened;
-use rowonce_rows::{Plan, Schema};
+pub use rowonce_rows::change::{ChangeType, SequenceNumber};
+use rowonce_rows::{MessageType, Plan, Schema};
 use rowonce_wire::{ProtoRows, TableName};
 use serde::Serialize;
 use tokio::sync::oneshot;
@@ -37,6 +50,10 @@ pub type OrderedWriter<T> = Writer<T, Ordered>;
 pub type ExactlyOnceWriter<T> = Writer<T, ExactlyOnce>;
 /// A writer whose rows become visible all together, once, through any crash.
 pub type AtomicWriter<T> = Writer<T, Atomic>;
+/// A writer of upserts and deletes, which it orders by the clock.
+pub type UpsertWriter<T> = Writer<T, Upsert>;
+/// A writer of upserts and deletes whose table converges on its source, through any crash.
+pub type ResumableUpsertWriter<T> = Writer<T, ResumableUpsert>;
 
 /// Writes rows of type `T` to one table, with the promise of the [`mode`] `M`.
 ///
@@ -57,41 +74,58 @@ struct Handle {
     opened: Opened,
 }
 
-impl<T: Serialize + ?Sized, M> Writer<T, M> {
+impl<T: ?Sized, M: Appending> Writer<T, M> {
     /// Accepts one row.
     ///
     /// A row that the table cannot take is an [`Error::BadRow`], after which the writer goes on,
     /// unless [`on_bad_row`](WriterBuilder::on_bad_row) takes it.
     #[inline]
-    pub async fn write(&self, row: &T) -> Result<()> {
-        self.submit(&Serde(row), None).await
+    pub fn write(&self, row: &T) -> impl Future<Output = Result<()>>
+    where
+        T: Serialize,
+    {
+        self.write_row(Value(row))
     }
 
     /// Like [`Self::write`], with a future for the destination's acknowledgement of this row.
-    pub async fn write_acked(&self, row: &T) -> Result<Ack> {
-        self.submit_acked(&Serde(row)).await
+    pub async fn write_acked(&self, row: &T) -> Result<Ack>
+    where
+        T: Serialize,
+    {
+        self.write_row_acked(Value(row)).await
     }
-}
 
-impl<T: ?Sized, M> Writer<T, M> {
-    /// Like `write`, for the text of one JSON object. Numbers keep all their digits.
+    /// Like [`Self::write`], for the text of one JSON object. Numbers keep all their digits.
     #[inline]
     pub async fn write_json(&self, object: impl AsRef<[u8]>) -> Result<()> {
-        self.submit(&Json(object.as_ref()), None).await
+        self.write_row(Json(object.as_ref())).await
     }
 
-    /// Like [`Self::write_json`], with a future for the acknowledgement.
-    pub async fn write_json_acked(&self, object: impl AsRef<[u8]>) -> Result<Ack> {
-        self.submit_acked(&Json(object.as_ref())).await
+    /// Like [`Self::write`], for a prost message of this type.
+    pub async fn write_message(&self, of: &MessageType, row: &impl prost::Message) -> Result<()> {
+        self.write_row(Message(of, row)).await
+    }
+
+    /// Like [`Self::write`], for a row in any [form](row).
+    #[inline]
+    pub async fn write_row(&self, row: impl Row) -> Result<()> {
+        self.submit(&row, None, None).await
+    }
+
+    /// Like [`Self::write_acked`], for a row in any [form](row).
+    pub async fn write_row_acked(&self, row: impl Row) -> Result<Ack> {
+        self.submit_acked(&row, None).await
     }
 
     /// Accepts rows that were encoded with this plan elsewhere, such as on other threads.
     pub async fn write_encoded(&self, plan: &Plan, rows: ProtoRows) -> Result<()> {
-        let shared = self.shared();
-        let rows = rows.into_shared();
-        shared.within_timeout(shared.with_room(|inbox| inbox.offer_encoded(plan, &rows))).await?
+        let (shared, rows) = (self.shared(), rows.into_shared());
+        let accept = shared.with_room(|inbox| inbox.offer_encoded(plan, &rows, &[]));
+        shared.within_timeout(accept).await?.map(drop)
     }
+}
 
+impl<T: ?Sized, M> Writer<T, M> {
     /// Sends the accepted rows now, and waits until the destination has acknowledged them.
     pub async fn flush(&self) -> Result<()> {
         self.command(Command::Flush).await
@@ -117,19 +151,24 @@ impl<T: ?Sized, M> Writer<T, M> {
     }
 
     #[inline]
-    async fn submit(&self, row: &impl Input, mut ack: Option<report::Outcome>) -> Result<()> {
+    async fn submit(
+        &self,
+        row: &impl Row,
+        change: Option<Change>,
+        mut ack: Option<report::Outcome>,
+    ) -> Result<()> {
         let shared = self.shared();
-        let offer = shared.inbox.lock().offer(row, &mut ack);
+        let offer = shared.inbox.lock().offer(row, change, &mut ack);
         match offer {
             Offer::Accepted => Ok(()),
             // Boxed, to keep the usual write's future small.
-            _ => Box::pin(shared.within_timeout(shared.submit(row, ack))).await,
+            _ => Box::pin(shared.within_timeout(shared.submit(row, change, ack))).await,
         }
     }
 
-    async fn submit_acked(&self, row: &impl Input) -> Result<Ack> {
+    async fn submit_acked(&self, row: &impl Row, change: Option<Change>) -> Result<Ack> {
         let (outcome, receiver) = oneshot::channel();
-        self.submit(row, Some(outcome)).await?;
+        self.submit(row, change, Some(outcome)).await?;
         Ok(Ack { receiver, shared: self.shared().clone() })
     }
 
@@ -174,6 +213,13 @@ impl<T: ?Sized, M: Resumable> Writer<T, M> {
 }
 
 impl<T: ?Sized> Writer<T, ExactlyOnce> {
+    /// Makes a last checkpoint, and closes the writer and its clones.
+    pub async fn finish(self, position: impl AsRef<[u8]>) -> Result<Stats> {
+        self.end(Bytes::copy_from_slice(position.as_ref())).await
+    }
+}
+
+impl<T: ?Sized> Writer<T, ResumableUpsert> {
     /// Makes a last checkpoint, and closes the writer and its clones.
     pub async fn finish(self, position: impl AsRef<[u8]>) -> Result<Stats> {
         self.end(Bytes::copy_from_slice(position.as_ref())).await

@@ -16,22 +16,43 @@ pub enum ExactlyOnce {}
 #[derive(Debug)]
 pub enum Atomic {}
 
+/// Each key ends with its latest change, by the clock.
+#[derive(Debug)]
+pub enum Upsert {}
+
+/// Each key ends with its latest change in the source, through any crash.
+#[derive(Debug)]
+pub enum ResumableUpsert {}
+
+/// A mode that adds rows.
+pub trait Appending: sealed::Sealed {}
+
+/// A mode that upserts and deletes them.
+pub trait Changing: sealed::Sealed {}
+
 /// A mode that saves a position, from which a successor goes on.
 pub trait Resumable: sealed::Sealed {}
 
 /// A mode that saves nothing.
 pub trait Volatile: sealed::Sealed {}
 
-impl Resumable for ExactlyOnce {}
-impl Resumable for Atomic {}
-impl Volatile for AtLeastOnce {}
-impl Volatile for Ordered {}
+macro_rules! modes {
+    ($($mode:ident: $rows:ident + $state:ident;)*) => {$(
+        impl sealed::Sealed for $mode {}
+        impl $rows for $mode {}
+        impl $state for $mode {}
+    )*};
+}
+
+modes! {
+    AtLeastOnce: Appending + Volatile;
+    Ordered: Appending + Volatile;
+    ExactlyOnce: Appending + Resumable;
+    Atomic: Appending + Resumable;
+    Upsert: Changing + Volatile;
+    ResumableUpsert: Changing + Resumable;
+}
 
 mod sealed {
     pub trait Sealed {}
-
-    impl Sealed for super::AtLeastOnce {}
-    impl Sealed for super::Ordered {}
-    impl Sealed for super::ExactlyOnce {}
-    impl Sealed for super::Atomic {}
 }

@@ -1,12 +1,15 @@
 //! The rows of one append, and the schema that they are encoded with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use prost::Message;
 use rowonce_append::writer::Payload;
-use rowonce_rows::{Field, Plan, Type};
+use rowonce_rows::{Field, MessageType, Plan, Type};
+use rowonce_wire::storage::append_rows_request::{ProtoData, Rows};
+use rowonce_wire::storage::{AppendRowsRequest, ProtoSchema};
 use rowonce_wire::{MAX_REQUEST_BYTES, ProtoRows};
 
+const TRACE_ID: &str = concat!("rowonce:", env!("CARGO_PKG_VERSION"));
 /// Room for a request's stream name and other small fields.
 const HEADER_BYTES: usize = 16 << 10;
 /// NULLs take no bytes in a request, but a server holds a cell for each.
@@ -20,6 +23,7 @@ pub(super) struct Layout {
     /// Of one request. It leaves room for the descriptor, since any may be a connection's first.
     pub(super) max_bytes: usize,
     pub(super) max_rows: usize,
+    message_type: OnceLock<MessageType>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,15 +44,46 @@ pub(super) struct RowNumbers {
 
 impl Layout {
     pub(super) fn new(id: u64, plan: Plan) -> Self {
-        let reserved = HEADER_BYTES + plan.descriptor().encoded_len();
+        // The missing-value settings may name every column once more.
+        let reserved = HEADER_BYTES + 2 * plan.descriptor().encoded_len();
         let max_rows = MAX_CELLS / count_columns(plan.schema().fields()).max(1);
-        Self { id, plan, max_bytes: MAX_REQUEST_BYTES.saturating_sub(reserved), max_rows }
+        let max_bytes = MAX_REQUEST_BYTES.saturating_sub(reserved);
+        Self { id, plan, max_bytes, max_rows, message_type: OnceLock::new() }
+    }
+}
+
+impl Request {
+    /// `opening` names the stream, if the connection does not know it and the schema yet.
+    pub(super) fn into_message(
+        self,
+        opening: Option<&str>,
+        mut message: AppendRowsRequest,
+    ) -> AppendRowsRequest {
+        let writer_schema = opening.map(|stream| {
+            (message.write_stream, message.trace_id) = (stream.into(), TRACE_ID.into());
+            ProtoSchema { proto_descriptor: Some(self.layout.plan.descriptor().clone()) }
+        });
+        message.rows = Some(Rows::ProtoRows(ProtoData { writer_schema, rows: Some(self.rows) }));
+        message
+    }
+
+    /// For the report of a row that the destination refused.
+    pub(super) fn row_as_json(&self, index: usize) -> Option<String> {
+        let Layout { plan, message_type, .. } = &*self.layout;
+        let message_type = message_type.get_or_init(|| MessageType::of_plan(plan));
+        message_type.to_json(self.rows.iter().nth(index)?, plan.schema()).ok()
     }
 }
 
 impl RowNumbers {
     pub(super) fn starting_at(first: u64) -> Self {
         Self { first, skipped: Vec::new() }
+    }
+
+    /// Those of the rows from this index on.
+    pub(super) fn from(&self, index: u64) -> Self {
+        let first = self.of(index);
+        Self { first, skipped: self.skipped.iter().copied().filter(|&row| row > first).collect() }
     }
 
     pub(super) fn of(&self, index: u64) -> u64 {
