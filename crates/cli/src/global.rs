@@ -1,20 +1,20 @@
 //! The flags that every command takes, and the client that they describe.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::builder::FalseyValueParser;
-use rowonce::{Client, ClientBuilder, LocalStore};
+use rowonce::{Client, ClientBuilder, Code, LocalStore};
 
 use crate::{Usage, duration};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
-    /// Where the tables are: `local` for the embedded store, or a server's URL
+    /// Where the tables are: `local` for the embedded store, `bigquery`, or a server's URL
     #[arg(long, visible_alias = "to", global = true, env = "ROWONCE_ENDPOINT")]
-    #[arg(default_value = "local", value_name = "local|URL", hide_env_values = true)]
+    #[arg(default_value = "local", value_name = "local|bigquery|URL", hide_env_values = true)]
     endpoint: String,
 
     /// The folder of the embedded store, which also keeps the progress of loads
@@ -23,7 +23,7 @@ pub(crate) struct Global {
     data: Option<PathBuf>,
 
     /// The project of names that have none [default: `local` in the embedded store, otherwise
-    /// $GOOGLE_CLOUD_PROJECT or `local`]
+    /// $GOOGLE_CLOUD_PROJECT]
     #[arg(long, alias = "project-id", global = true, env = "ROWONCE_PROJECT", value_name = "ID")]
     project: Option<String>,
 
@@ -35,6 +35,19 @@ pub(crate) struct Global {
     #[arg(long, global = true, env = "ROWONCE_RETRY_FOR", value_name = "TIME")]
     #[arg(default_value = "30s", value_parser = duration::parse)]
     retry_for: Duration,
+
+    /// A file with a server's token; ROWONCE_TOKEN may hold the token itself. `serve` accepts
+    /// each line of it, and other commands send the first
+    #[arg(long, global = true, env = "ROWONCE_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// Certificates in PEM to trust besides the system's
+    #[arg(long, global = true, env = "ROWONCE_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+
+    /// Other addresses for Google's storage and REST APIs, such as regional or private ones
+    #[arg(long, global = true, env = "ROWONCE_BIGQUERY_URLS", value_name = "STORAGE_URL,REST_URL")]
+    bigquery_urls: Option<String>,
 }
 
 impl Global {
@@ -63,14 +76,62 @@ impl Global {
         Ok((remote.unwrap_or_else(|| self.builder().local(&store)), store))
     }
 
+    pub(crate) fn tokens(&self) -> Result<Vec<String>> {
+        let (source, text) = match (&self.token_file, std::env::var("ROWONCE_TOKEN")) {
+            (Some(path), _) => (
+                path.display().to_string(),
+                String::from_utf8_lossy(&read_file(path)?).into_owned(),
+            ),
+            (None, Ok(text)) => ("ROWONCE_TOKEN".into(), text),
+            (None, Err(_)) => return Ok(Vec::new()),
+        };
+        let tokens: Vec<_> = text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
+        let is_valid = |token: &&str| token.bytes().all(|byte| byte.is_ascii_graphic());
+        // An empty one must never be taken for no need of a token.
+        ensure!(
+            !tokens.is_empty() && tokens.iter().all(is_valid),
+            "{source} must hold a token on each line, in ASCII and without spaces"
+        );
+        Ok(tokens.into_iter().map(String::from).collect())
+    }
+
     async fn remote(&self) -> Result<Client> {
-        let client = self.builder().connect(&self.endpoint).await;
-        Ok(client.map_err(|error| Usage(format!("--endpoint takes `local` or a URL: {error}")))?)
+        let mut builder = self.builder();
+        if let Some(path) = &self.ca_cert {
+            builder = builder.root_certificates(read_file(path)?);
+        }
+        if self.endpoint == "bigquery" {
+            if let Some(urls) = &self.bigquery_urls {
+                let (storage, rest) = urls.split_once(',').unwrap_or((urls, urls));
+                builder = builder.bigquery_urls(storage, rest);
+            }
+            return Ok(builder.bigquery().await?);
+        }
+        if let Some(token) = self.tokens()?.first() {
+            builder = builder.token(token);
+        }
+        builder.connect(&self.endpoint).await.map_err(|error| match error.code() {
+            Some(Code::InvalidArgument) => Usage(error.to_string()).into(),
+            _ => error.into(),
+        })
     }
 
     fn builder(&self) -> ClientBuilder {
         let google = std::env::var("GOOGLE_CLOUD_PROJECT").ok().filter(|_| !self.is_local());
-        let project = self.project.clone().or(google).filter(|project| !project.is_empty());
-        Client::builder().retry_for(self.retry_for).project(project.as_deref().unwrap_or("local"))
+        let builder = Client::builder().retry_for(self.retry_for);
+        match self.project.clone().or(google).filter(|project| !project.is_empty()) {
+            Some(project) => builder.project(project),
+            None => builder,
+        }
     }
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path)
+        .map_err(|error| anyhow!("cannot read {}: {error}; check its path", path.display()))
 }

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{cat, load, ls, rm, serve, show};
+use commands::{cat, load, ls, rm, selftest, serve, show};
 use global::Global;
 use rowonce::load::{InputError, LoadError};
 
@@ -45,6 +45,8 @@ enum Command {
     Rm(rm::Args),
     /// Serve the embedded store over BigQuery's gRPC and REST APIs
     Serve(serve::Args),
+    /// Write a few rows in each mode to a destination, and check what it stores
+    Selftest(selftest::Args),
 }
 
 /// Arguments that are wrong whatever the files and tables hold.
@@ -77,6 +79,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Ls(args) => ls::run(args, &global).await,
         Command::Show(args) => show::run(args, &global).await,
         Command::Rm(args) => rm::run(args, &global).await,
+        Command::Selftest(args) => selftest::run(args, &global).await,
         Command::Serve(args) => serve::run(args, &global).await,
     }
 }

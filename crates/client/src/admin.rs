@@ -10,7 +10,7 @@ impl Client {
     /// A table's schema, size and settings.
     pub async fn table(&self, table: &str) -> Result<Table> {
         let name = self.table_name(table)?;
-        self.retry(|| self.transport().get_table(&name)).await
+        self.retry(|| self.backend().tables.get_table(&name)).await
     }
 
     /// Like [`Self::table`], with `None` for a table that does not exist.
@@ -27,7 +27,7 @@ impl Client {
 
     /// Like [`Self::create_table`], with settings such as partitioning or a primary key.
     pub async fn create_table_with(&self, table: &Table) -> Result<Table> {
-        let create = || self.retry(|| self.transport().create_table(table));
+        let create = || self.retry(|| self.backend().tables.create_table(table));
         let mut created = create().await;
         if created.as_ref().is_err_and(|error| error.code() == Some(Code::NotFound)) {
             self.create_dataset(&Dataset::new(table.name.dataset().clone())).await?;
@@ -42,7 +42,7 @@ impl Client {
     /// Adds NULLABLE or REPEATED columns at the end. One that is there with this type is left alone.
     pub async fn add_columns(&self, table: &str, columns: &Schema) -> Result<Table> {
         let add = async || {
-            let current = self.transport().get_table(&self.table_name(table)?).await?;
+            let current = self.backend().tables.get_table(&self.table_name(table)?).await?;
             let is_there = |new: &Field| {
                 let old = current.schema.position(&new.name).map(|at| &current.schema.fields()[at]);
                 old.is_some_and(|old| old.kind == new.kind)
@@ -50,7 +50,11 @@ impl Client {
             let new = columns.fields().iter().filter(|field| !is_there(field));
             let schema = Schema::new(current.schema.fields().iter().chain(new).cloned())?;
             let patch = Settings::from_iter([("schema".into(), serde_json::json!(schema))]);
-            Ok(self.transport().patch_table(&current.name, &patch, current.etag.as_deref()).await?)
+            Ok(self
+                .backend()
+                .tables
+                .patch_table(&current.name, &patch, current.etag.as_deref())
+                .await?)
         };
         // A patch that lost a race is `ABORTED`, which is retried with the schema read afresh.
         let only_refusals = async || match add().await {
@@ -64,13 +68,13 @@ impl Client {
     /// that it sets to null.
     pub async fn patch_table(&self, table: &str, patch: &Settings) -> Result<Table> {
         let name = self.table_name(table)?;
-        self.retry(|| self.transport().patch_table(&name, patch, None)).await
+        self.retry(|| self.backend().tables.patch_table(&name, patch, None)).await
     }
 
     /// Deletes a table with its rows and streams.
     pub async fn delete_table(&self, table: &str) -> Result<()> {
         let name = self.table_name(table)?;
-        self.delete(|| self.transport().delete_table(&name)).await
+        self.delete(|| self.backend().tables.delete_table(&name)).await
     }
 
     /// Deletes this very table if it has no rows, in one step, and says whether it did.
@@ -78,7 +82,7 @@ impl Client {
     /// BigQuery has no such call, so there the table always stays.
     pub async fn delete_table_if_empty(&self, table: &Table) -> Result<bool> {
         let created = table.created_millis.unwrap_or_default();
-        let call = || self.transport().delete_empty_table(&table.name, created);
+        let call = || self.backend().tables.delete_empty_table(&table.name, created);
         match self.retry(call).await {
             Err(Error::Refused(_)) => Ok(false),
             other => other.map(|()| true),
@@ -88,13 +92,14 @@ impl Client {
     /// The names of a dataset's tables, in order.
     pub async fn tables(&self, dataset: &str) -> Result<Vec<TableName>> {
         let name = &self.dataset_name(dataset)?;
-        let page = |token: String| async move { self.transport().list_tables(name, &token).await };
+        let page =
+            |token: String| async move { self.backend().tables.list_tables(name, &token).await };
         Ok(self.all_pages(page).await?.into_iter().map(|table| table.name).collect())
     }
 
     /// Creates a dataset. One that exists is returned as it is.
     pub async fn create_dataset(&self, dataset: &Dataset) -> Result<Dataset> {
-        let created = self.retry(|| self.transport().create_dataset(dataset)).await;
+        let created = self.retry(|| self.backend().tables.create_dataset(dataset)).await;
         match unless(Code::AlreadyExists, created)? {
             Some(created) => Ok(created),
             None => self.dataset(&dataset.name.path()).await,
@@ -104,13 +109,13 @@ impl Client {
     /// A dataset's settings.
     pub async fn dataset(&self, dataset: &str) -> Result<Dataset> {
         let name = self.dataset_name(dataset)?;
-        self.retry(|| self.transport().get_dataset(&name)).await
+        self.retry(|| self.backend().tables.get_dataset(&name)).await
     }
 
     /// The datasets of the client's project, in order.
     pub async fn datasets(&self) -> Result<Vec<Dataset>> {
         let page = |token: String| async move {
-            self.transport().list_datasets(self.project(), &token).await
+            self.backend().tables.list_datasets(self.project(), &token).await
         };
         self.all_pages(page).await
     }
@@ -118,7 +123,7 @@ impl Client {
     /// Deletes a dataset that has no tables.
     pub async fn delete_dataset(&self, dataset: &str) -> Result<()> {
         let name = self.dataset_name(dataset)?;
-        self.delete(|| self.transport().delete_dataset(&name, false)).await
+        self.delete(|| self.backend().tables.delete_dataset(&name, false)).await
     }
 
     async fn delete<F>(&self, call: impl Fn() -> F) -> Result<()>

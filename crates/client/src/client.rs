@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rowonce_append::Backoff;
-use rowonce_transport::{ApiVersion, Transport};
+use rowonce_transport::{ApiVersion, Backend};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
 use crate::writer::{Pools, WriterBuilder};
@@ -20,7 +20,7 @@ use crate::{Error, Result};
 pub struct Client(Arc<Inner>);
 
 struct Inner {
-    transport: Arc<dyn Transport>,
+    backend: Backend,
     config: Config,
     has_answered: AtomicBool,
     pools: Pools,
@@ -47,9 +47,9 @@ pub struct Config {
 
 impl Client {
     /// A client of this back end.
-    pub fn new(transport: Arc<dyn Transport>, config: Config) -> Self {
+    pub fn new(backend: Backend, config: Config) -> Self {
         Self(Arc::new(Inner {
-            transport,
+            backend,
             config,
             has_answered: AtomicBool::new(false),
             pools: Pools::default(),
@@ -80,8 +80,8 @@ impl Client {
         Ok(DatasetName::parse(dataset, self.project())?)
     }
 
-    pub(crate) fn transport(&self) -> &dyn Transport {
-        &*self.0.transport
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.0.backend
     }
 
     pub(crate) fn pools(&self) -> &Pools {

@@ -45,7 +45,7 @@ impl Client {
     ) -> (mpsc::UnboundedSender<AppendRowsRequest>, Responses<AppendRowsResponse>) {
         let (requests, mut queued) = mpsc::unbounded_channel();
         let queued = stream::poll_fn(move |context| queued.poll_recv(context)).boxed();
-        (requests, self.transport().append_rows(options, queued))
+        (requests, self.backend().write.append_rows(options, queued))
     }
 }
 

@@ -38,7 +38,7 @@ impl Client {
             }),
             max_stream_count: 1,
         };
-        let create = || self.transport().create_read_session(request.clone(), Intervals::Exact);
+        let create = || self.backend().read.create_read_session(request.clone(), Intervals::Exact);
         let session = self.retry(create).await?;
         let Some(read_session::Schema::ArrowSchema(arrow)) = session.schema else {
             return Err(Error::Protocol("a read session without a schema".into()));
@@ -66,7 +66,7 @@ impl Scan {
         while let Some(stream) = self.streams.last() {
             let responses = self.responses.get_or_insert_with(|| {
                 let request = ReadRowsRequest { read_stream: stream.clone(), offset: self.offset };
-                self.client.transport().read_rows(request)
+                self.client.backend().read.read_rows(request)
             });
             let next = async { responses.next().await.transpose() };
             match self.client.attempt(next).await {

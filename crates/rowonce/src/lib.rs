@@ -26,14 +26,20 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | (default) | writers and table administration, for a remote service |
-//! | `arrow` | reading tables as Arrow batches |
+//! | `google` (default) | Google's BigQuery as a destination; without it, only servers by their URL |
+//! | `arrow` | writing and reading Arrow batches |
+//! | `blocking` | the client and the writers, for programs with no async runtime |
 //! | `load` | loading files |
 //! | `local` | the embedded store |
+//! | `testing` | a warehouse for tests, with scripted faults |
 
+#[cfg(feature = "blocking")]
+pub mod blocking;
 mod client;
 #[cfg(feature = "local")]
 mod local;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use client::{Client, ClientBuilder};
 #[cfg(feature = "local")]
@@ -43,9 +49,50 @@ pub use rowonce_client::Scan;
 pub use rowonce_client::{
     CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, writer,
 };
-pub use rowonce_rows::{Field, Mode, RangeOf, Schema, SchemaError, Type};
-pub use rowonce_transport::{Dataset, Table, async_trait};
+pub use rowonce_rows::{
+    Field, MessageType, MessageTypeError, Mode, RangeOf, Schema, SchemaError, Type,
+};
+pub use rowonce_transport::{ApiVersion, Dataset, Settings, Table, async_trait};
 pub use rowonce_wire::{Code, DatasetName, NameError, Status, TableName};
+
+/// The Storage Write API itself, for callers who build their requests themselves.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let warehouse = rowonce::testing::TestWarehouse::new().await?;
+/// # let client = warehouse.client();
+/// use rowonce::storage::append_rows_request::{ProtoData, Rows};
+/// use rowonce::storage::encode::{Batch, JsonEncoder, Plan};
+/// use rowonce::storage::{AppendRowsRequest, AppendRowsStream, ProtoSchema};
+///
+/// let table = client.create_table("shop.orders", &"id:INT64".parse()?).await?;
+/// let plan = Plan::new(&table.schema);
+/// let writer_schema = Some(ProtoSchema { proto_descriptor: Some(plan.descriptor().clone()) });
+/// let template = AppendRowsRequest {
+///     write_stream: table.name.default_stream().to_string(),
+///     rows: Some(Rows::ProtoRows(ProtoData { writer_schema, rows: None })),
+///     ..Default::default()
+/// };
+/// let stream = AppendRowsStream::new(&client, template, &[("x-team", "billing")])?;
+///
+/// let mut batch = Batch::new();
+/// JsonEncoder::new(&plan).encode(br#"{"id": 1}"#, &mut batch)?;
+/// let rows = Some(Rows::ProtoRows(ProtoData { writer_schema: None, rows: Some(batch.take()) }));
+/// stream.send(AppendRowsRequest { rows, ..Default::default() }).await?;
+/// stream.close(None);
+/// # assert_eq!(warehouse.rows("shop.orders").await?.len(), 1);
+/// # Ok(()) }
+/// ```
+pub mod storage {
+    pub use rowonce_client::{AppendError, AppendFuture, AppendRowsStream};
+    pub use rowonce_wire::storage::*;
+    pub use rowonce_wire::{ProtoRows, StreamName, descriptor};
+
+    /// The encoders behind the writers.
+    pub mod encode {
+        pub use rowonce_rows::{Batch, JsonEncoder, Plan, RowError, SerdeEncoder, TypedEncoder};
+    }
+}
 
 /// Rows as Arrow batches.
 #[cfg(feature = "arrow")]

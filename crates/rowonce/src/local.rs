@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
 use rowonce_store::{Outcome, Store, Txn};
-use rowonce_transport::{Transport, async_trait};
+use rowonce_transport::{Backend, async_trait};
 use rowonce_warehouse::{Warehouse, store_status};
 
 use crate::{CheckpointError, Checkpoints, Result};
@@ -18,14 +17,14 @@ const KEYS_PER_PAGE: u32 = 1000;
 #[derive(Clone)]
 pub struct LocalStore {
     store: Store,
-    warehouse: Arc<Warehouse>,
+    warehouse: Warehouse,
 }
 
 impl LocalStore {
     /// Opens the store in this folder, and creates both if they are missing.
     pub async fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let store = Store::open(directory).await.map_err(store_status)?;
-        Ok(Self { warehouse: Arc::new(Warehouse::new(store.clone(), Default::default())), store })
+        Ok(Self { warehouse: Warehouse::new(store.clone(), Default::default()), store })
     }
 
     /// Its folder.
@@ -35,8 +34,8 @@ impl LocalStore {
 
     /// For the server. No part of the API.
     #[doc(hidden)]
-    pub fn transport(&self) -> Arc<dyn Transport> {
-        self.warehouse.clone()
+    pub fn backend(&self) -> Backend {
+        Backend::new(self.warehouse.clone())
     }
 }
 

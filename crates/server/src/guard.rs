@@ -6,41 +6,90 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::header::{CONTENT_TYPE, HOST, ORIGIN};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN};
 use http::uri::Authority;
 use rowonce_transport::remote::to_tonic;
 use rowonce_wire::{Code, Status};
+use subtle::ConstantTimeEq;
 
 use crate::rest::Failure;
+use crate::{App, Options, operate};
 
-/// Keeps a web page from driving the server through a visitor's browser.
-///
-/// A page on another site sends its `Origin`. One whose name was rebound to this machine sends
-/// that name as `Host`, which can be told from the real name only on loopback.
-pub(crate) async fn refuse_web_pages(
-    State(address): State<SocketAddr>,
-    request: Request,
-    next: Next,
-) -> Response {
-    match sign_of_a_web_page(&request, address) {
-        Some(problem) => refuse(&request, Status::new(Code::PermissionDenied, problem)),
-        None => next.run(request).await,
+pub(crate) struct Guard {
+    tokens: Vec<String>,
+    /// Only on loopback can a name that was rebound be told from the real one. TLS rules it out.
+    checks_host: bool,
+}
+
+impl Guard {
+    pub(crate) fn new(address: SocketAddr, options: &Options) -> Self {
+        let checks_host = address.ip().is_loopback() && options.tls.is_none();
+        Self { tokens: options.tokens.clone(), checks_host }
+    }
+
+    fn check(&self, request: &Request) -> Result<(), Status> {
+        match self.tokens.is_empty() {
+            _ if operate::is_health_check(request.uri().path()) => Ok(()),
+            true => self.refuse_web_pages(request),
+            false => self.check_token(request),
+        }
+    }
+
+    fn check_token(&self, request: &Request) -> Result<(), Status> {
+        let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let given = header.and_then(|header| header.split_once(' '));
+        let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let is_ours = |token: &str| {
+            self.tokens.iter().any(|ours| ours.as_bytes().ct_eq(token.trim().as_bytes()).into())
+        };
+        let problem = match given {
+            Some((_, token)) if is_ours(token) => return Ok(()),
+            Some(_) => "the token is not this server's; check that it is the current one",
+            None => {
+                "this server needs its token; send `Authorization: Bearer TOKEN`, which rowonce \
+                     takes from --token-file or ROWONCE_TOKEN"
+            }
+        };
+        Err(Status::new(Code::Unauthenticated, problem))
+    }
+
+    /// A page on another site sends its `Origin`. One whose name was rebound to this machine sends
+    /// that name as `Host`.
+    fn refuse_web_pages(&self, request: &Request) -> Result<(), Status> {
+        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
+        let host = request.uri().authority().map(Authority::as_str).or(header(HOST));
+        // Browsers speak no HTTP/2 without TLS, and gRPC clients send all kinds of authority.
+        let may_be_rebound = self.checks_host && request.version() < http::Version::HTTP_2;
+        let problem =
+            if header(ORIGIN).is_some_and(|it| it.split_once("://").map(|it| it.1) != host) {
+                "requests from web pages on other sites are refused"
+            } else if may_be_rebound && host.is_some_and(|host| !is_this_machine(host)) {
+                "this server answers only to localhost or its address; use that in the URL"
+            } else {
+                return Ok(());
+            };
+        Err(Status::new(Code::PermissionDenied, problem))
     }
 }
 
-fn sign_of_a_web_page(request: &Request, address: SocketAddr) -> Option<&'static str> {
-    let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
-    let host = request.uri().authority().map(Authority::as_str).or(header(HOST));
-    // Browsers speak no HTTP/2 without TLS, and gRPC clients send all kinds of authority.
-    let may_be_browser = request.version() < http::Version::HTTP_2;
-    let is_rebound = address.ip().is_loopback() && host.is_some_and(|host| !is_this_machine(host));
-    let is_cross_site =
-        header(ORIGIN).is_some_and(|origin| origin.split_once("://").map(|url| url.1) != host);
-    if is_cross_site {
-        return Some("requests from web pages on other sites are refused");
+pub(crate) async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    tracing::debug!(
+        method = %request.method(),
+        path = request.uri().path(),
+        routing = ?headers.get_all("x-goog-request-params").iter().collect::<Vec<_>>(),
+        encoding = ?headers.get("grpc-encoding"),
+        // Their values may be secrets.
+        headers = ?headers.keys().collect::<Vec<_>>(),
+        "a call begins"
+    );
+    match app.guard.check(&request) {
+        Ok(()) => next.run(request).await,
+        Err(status) => {
+            tracing::info!(path = request.uri().path(), %status, "a caller was refused");
+            refuse(&request, status)
+        }
     }
-    (is_rebound && may_be_browser)
-        .then_some("this server answers only to localhost or its address; use that in the URL")
 }
 
 pub(crate) async fn unknown_route(request: Request) -> Response {

@@ -1,9 +1,12 @@
 //! gRPC and REST on one port. Internal to rowonce: its API may change.
 //!
-//! The server has no rules of its own. It translates each call for a [`Transport`].
+//! The server has no rules of its own. It translates each call for a [`Backend`].
 
+mod connection;
 mod grpc;
 mod guard;
+mod metrics;
+mod operate;
 mod rest;
 
 use std::io;
@@ -13,116 +16,158 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto::Builder;
+use axum::middleware::from_fn_with_state;
+use connection::Acceptor;
+pub use connection::Tls;
 use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
-use rowonce_transport::Transport;
+use metrics::Metrics;
+use rowonce_transport::Backend;
+use rowonce_transport::faults::Faults;
 use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, watch};
 
 /// How long open calls get to end after a shutdown. Clients resend what was not acknowledged.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
+const DRAIN_FOR: Duration = Duration::from_secs(10);
 /// Accepting fails mostly for lack of file descriptors, which takes a moment to pass.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-type Backend = Arc<dyn Transport>;
-
 /// A port that is bound. Connections wait until it is run.
-#[derive(Debug)]
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
+    options: Options,
 }
 
-/// Who may reach a server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// Only this machine.
-    Loopback,
-    /// Anyone who can connect, without authentication.
-    Open,
+/// Who may call a server, and how.
+#[derive(Default)]
+pub struct Options {
+    /// If there are any, each call but a health check must carry one of them.
+    pub tokens: Vec<String>,
+    /// Whether it may listen beyond loopback without tokens.
+    pub no_auth: bool,
+    /// Without it, the port speaks plain text.
+    pub tls: Option<Tls>,
+    /// Whether callers may script faults.
+    pub faults: bool,
 }
 
 /// Why a server cannot start.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it all")]
-pub enum BindError {
+pub enum StartError {
     #[error("cannot listen on {address}: {error}; give --listen a free HOST:PORT, or port 0")]
     Io { address: String, error: io::Error },
     #[error(
         "{0} is open to other machines, and anyone there could read and change every table; \
-         listen on 127.0.0.1, or pass --no-auth if that is what you want"
+         set a token with --token-file, or pass --no-auth if that is what you want"
     )]
     Exposed(SocketAddr),
+    #[error("cannot use the certificate and its key: {0}; give both in PEM, the key unencrypted")]
+    Tls(String),
+}
+
+/// What every handler shares.
+type App = Arc<Shared>;
+
+struct Shared {
+    backend: Backend,
+    guard: guard::Guard,
+    faults: Option<Faults>,
+    metrics: Metrics,
+    /// Bytes of large appends that are being received, or wait for the back end.
+    receiving: Arc<Semaphore>,
+    draining: watch::Receiver<bool>,
 }
 
 impl Server {
     /// Binds `HOST:PORT`. Port 0 picks a free one.
-    pub async fn bind(address: &str, access: Access) -> Result<Self, BindError> {
-        let failed = |error| BindError::Io { address: address.into(), error };
+    pub async fn bind(address: &str, options: Options) -> Result<Self, StartError> {
+        let failed = |error| StartError::Io { address: address.into(), error };
         let mut candidates: Vec<_> =
             tokio::net::lookup_host(address).await.map_err(failed)?.collect();
         // Clients are more often told 127.0.0.1 than ::1.
         candidates.sort_by_key(SocketAddr::is_ipv6);
-        let exposed = candidates.iter().find(|candidate| !candidate.ip().is_loopback());
-        if let (Some(&exposed), Access::Loopback) = (exposed, access) {
-            return Err(BindError::Exposed(exposed));
-        }
+        check_exposure(&candidates, &options)?;
         let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener })
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, options })
     }
 
-    /// `http://HOST:PORT`, with the port that was bound.
+    /// `http://HOST:PORT`, or `https://…`, with the port that was bound.
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        format!("http{}://{}", if self.options.tls.is_some() { "s" } else { "" }, self.address)
     }
 
-    /// Answers calls until `shutdown` resolves.
-    pub async fn run(self, backend: Arc<dyn Transport>, shutdown: impl Future<Output = ()>) {
-        let service = TowerToHyperService::new(router(backend, self.address));
-        let (http, connections, mut shutdown) = (http(), GracefulShutdown::new(), pin!(shutdown));
+    /// Answers calls until `shutdown` resolves, and then those that have begun.
+    pub async fn run(self, backend: Backend, shutdown: impl Future<Output = ()>) {
+        let (drain, draining) = watch::channel(false);
+        let faults = self.options.faults.then(Faults::default);
+        let app = Arc::new(Shared {
+            backend: faults.iter().fold(backend, |backend, faults| faults.inject_into(backend)),
+            guard: guard::Guard::new(self.address, &self.options),
+            faults,
+            metrics: Metrics::new(),
+            receiving: Arc::new(Semaphore::new(grpc::RECEIVING_BYTES)),
+            draining,
+        });
+        let acceptor = Acceptor::new(router(app), self.options.tls);
+        let (connections, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
         loop {
             let accepted = tokio::select! {
                 accepted = self.listener.accept() => accepted,
                 () = &mut shutdown => break,
             };
-            match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
-                Ok(socket) => {
-                    let connection = http.serve_connection(TokioIo::new(socket), service.clone());
-                    tokio::spawn(connections.watch(connection.into_owned()));
-                }
+            match accepted {
+                Ok((socket, _)) => acceptor.serve(socket, connections.watcher()),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(ACCEPT_PAUSE).await;
                 }
             }
         }
+        tracing::info!("draining");
         drop(self.listener);
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE, connections.shutdown()).await;
+        drain.send_replace(true);
+        if tokio::time::timeout(DRAIN_FOR, connections.shutdown()).await.is_err() {
+            tracing::warn!("some calls were still open after {DRAIN_FOR:?}, and are cut");
+        }
     }
 }
 
-fn router(backend: Backend, address: SocketAddr) -> Router {
-    Router::new()
-        .merge(grpc::routes())
-        .merge(rest::routes())
-        .fallback(guard::unknown_route)
-        .method_not_allowed_fallback(guard::unknown_route)
-        .layer(axum::middleware::from_fn_with_state(address, guard::refuse_web_pages))
-        .with_state(backend)
+impl Shared {
+    async fn drain_begun(&self) {
+        self.draining.clone().wait_for(|&draining| draining).await.ok();
+    }
 }
 
-fn http() -> Builder<TokioExecutor> {
-    let mut http = Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new());
-    http.http2()
-        .timer(TokioTimer::new())
-        // Large frames double the speed on loopback, and large windows do so across a network.
-        .max_frame_size(1 << 20)
-        .initial_stream_window_size(4 << 20)
-        .initial_connection_window_size(8 << 20)
-        .max_concurrent_streams(1000)
-        .keep_alive_interval(Duration::from_secs(60))
-        .keep_alive_timeout(Duration::from_secs(60));
-    http
+fn check_exposure(addresses: &[SocketAddr], options: &Options) -> Result<(), StartError> {
+    match addresses.iter().find(|address| !address.ip().is_loopback()) {
+        Some(&exposed) if options.tokens.is_empty() && !options.no_auth => {
+            Err(StartError::Exposed(exposed))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn router(app: App) -> Router {
+    Router::new()
+        .merge(rest::routes().route_layer(from_fn_with_state(app.clone(), metrics::count_rest)))
+        .merge(grpc::routes())
+        .merge(operate::routes())
+        .fallback(guard::unknown_route)
+        .method_not_allowed_fallback(guard::unknown_route)
+        .layer(from_fn_with_state(app.clone(), guard::admit))
+        .with_state(app)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Options, check_exposure};
+
+    #[test]
+    fn only_a_token_or_consent_opens_other_addresses() {
+        let is_allowed = |options| check_exposure(&[([0; 4], 1).into()], &options).is_ok();
+        assert!(!is_allowed(Options::default()));
+        assert!(is_allowed(Options { no_auth: true, ..Options::default() }));
+        assert!(is_allowed(Options { tokens: vec!["t".into()], ..Options::default() }));
+    }
 }

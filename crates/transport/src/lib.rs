@@ -4,9 +4,13 @@
 //! A back end makes each call once and reports what came back. Retries, deadlines and offsets are
 //! the caller's.
 
+#[cfg(feature = "faults")]
+pub mod faults;
 #[cfg(feature = "remote")]
 pub mod remote;
 mod resource;
+
+use std::sync::Arc;
 
 pub use async_trait::async_trait;
 pub use futures_util::stream::BoxStream;
@@ -26,10 +30,22 @@ pub type Result<T> = std::result::Result<T, Status>;
 /// The responses of a streaming call. An error is the last item.
 pub type Responses<T> = BoxStream<'static, Result<T>>;
 
-/// Everything that a destination answers.
-pub trait Transport: WriteApi + ReadApi + TableApi {}
+/// Everything that a destination answers. Cheap to clone.
+#[derive(Clone)]
+#[allow(missing_docs, reason = "the traits say it all")]
+pub struct Backend {
+    pub write: Arc<dyn WriteApi>,
+    pub read: Arc<dyn ReadApi>,
+    pub tables: Arc<dyn TableApi>,
+}
 
-impl<T: WriteApi + ReadApi + TableApi> Transport for T {}
+impl Backend {
+    /// One that answers every call itself.
+    pub fn new(all: impl WriteApi + ReadApi + TableApi) -> Self {
+        let all = Arc::new(all);
+        Self { write: all.clone(), read: all.clone(), tables: all }
+    }
+}
 
 /// The BigQueryWrite service.
 #[async_trait]

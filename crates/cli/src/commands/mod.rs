@@ -4,6 +4,7 @@ pub(crate) mod cat;
 pub(crate) mod load;
 pub(crate) mod ls;
 pub(crate) mod rm;
+pub(crate) mod selftest;
 pub(crate) mod serve;
 pub(crate) mod show;
 

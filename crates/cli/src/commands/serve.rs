@@ -1,9 +1,17 @@
 //! `rowonce serve`
 
-use anyhow::Result;
-use rowonce_server::{Access, Server};
+use std::io;
+use std::path::PathBuf;
 
-use crate::global::Global;
+use anyhow::{Context, Result};
+use rowonce::LocalStore;
+use rowonce_server::{Options, Server, Tls};
+use tempfile::TempDir;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::global::{Global, read_file};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -13,20 +21,59 @@ pub(crate) struct Args {
     #[arg(default_value = "127.0.0.1:9050")]
     listen: String,
 
-    /// Allow an address that other machines can reach, with no authentication at all
+    /// Start with no tables, and keep none afterwards, whatever --data says
+    #[arg(long)]
+    ephemeral: bool,
+
+    /// Allow an address that other machines can reach, though no token is set
     #[arg(long)]
     no_auth: bool,
+
+    /// Speak TLS with this certificate chain, in PEM
+    #[arg(long, env = "ROWONCE_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// Its private key, in PEM
+    #[arg(long, env = "ROWONCE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// Let callers script faults at /rowonce/faults. For tests only
+    #[arg(long)]
+    faults: bool,
+
+    /// How much to log: error, warn, info, debug or trace
+    #[arg(long, env = "ROWONCE_LOG", default_value = "info", value_name = "LEVEL")]
+    log: LevelFilter,
 }
 
 pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
-    let access = if args.no_auth { Access::Open } else { Access::Loopback };
-    let server = Server::bind(&args.listen, access).await?;
-    let store = global.store().await?;
+    let tls = match args.tls_cert.zip(args.tls_key) {
+        Some((chain, key)) => Some(Tls::new(&read_file(&chain)?, &read_file(&key)?)?),
+        None => None,
+    };
+    let options =
+        Options { tokens: global.tokens()?, no_auth: args.no_auth, tls, faults: args.faults };
+    let server = Server::bind(&args.listen, options).await?;
+    let scratch = args.ephemeral.then(|| TempDir::with_prefix("rowonce-")).transpose();
+    let scratch = scratch.context("cannot make a temporary folder; check TMPDIR")?;
+    let store = match &scratch {
+        Some(folder) => LocalStore::open(folder).await?,
+        None => global.store().await?,
+    };
     let stop = stop_signal()?;
     output::line(format_args!("listening on {}", server.url()))?;
-    output::note(format_args!("Serving the tables in {}", store.directory().display()));
-    server.run(store.transport(), stop).await;
+    start_logging(args.log);
+    tracing::info!(data = %store.directory().display(), "serving");
+    server.run(store.backend(), stop).await;
     Ok(())
+}
+
+fn start_logging(level: LevelFilter) {
+    let format =
+        tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let filter =
+        Targets::new().with_target("rowonce", level).with_default(level.min(LevelFilter::WARN));
+    tracing_subscriber::registry().with(format.with_ansi(false)).with(filter).init();
 }
 
 /// Listens from this call on, so that a signal just after the first line is not fatal.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rowonce_append::stream::StreamKind;
 use rowonce_append::writer::{Call, Reply};
 use rowonce_rows::Schema;
-use rowonce_transport::Transport;
+use rowonce_transport::WriteApi;
 use rowonce_wire::storage::write_stream::Type;
 use rowonce_wire::storage::{
     BatchCommitWriteStreamsRequest, CreateWriteStreamRequest, FinalizeWriteStreamRequest,
@@ -20,7 +20,7 @@ use crate::{CheckpointError, Client, Error, Result};
 pub(super) async fn perform(shared: Arc<Shared>, call: Call) -> Result<Result<Reply, Status>> {
     let client = &shared.client;
     let Call::Save { expected, new } = call else {
-        return Ok(client.attempt(ask(client.transport(), call)).await);
+        return Ok(client.attempt(ask(&*client.backend().write, call)).await);
     };
     let options = &shared.options;
     let swap = options.checkpoints.compare_and_swap(
@@ -45,10 +45,15 @@ pub(super) async fn use_checkpoints<T>(
 /// A table's schema and region. It asks the default stream, which any writer may do.
 pub(super) async fn describe(client: &Client, table: &TableName) -> Result<(Schema, String)> {
     let stream = client.write_stream(&table.default_stream().to_string()).await?;
-    Ok((Schema::try_from(&stream.table_schema.unwrap_or_default())?, stream.location))
+    let schema = match &stream.table_schema {
+        Some(schema) => schema.try_into()?,
+        // v1beta2 cannot be asked for it.
+        None => client.table(&table.path()).await?.schema,
+    };
+    Ok((schema, stream.location))
 }
 
-async fn ask(transport: &dyn Transport, call: Call) -> Result<Reply, Status> {
+async fn ask(transport: &dyn WriteApi, call: Call) -> Result<Reply, Status> {
     Ok(match call {
         Call::Create(table, kind) => {
             let r#type = match kind {

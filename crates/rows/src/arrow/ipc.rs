@@ -66,6 +66,11 @@ pub fn read_batch(schema: &SchemaRef, message: Bytes) -> Result<RecordBatch, Bat
     .map_err(invalid)
 }
 
+/// How many rows a batch message claims to have.
+pub fn count_rows(message: &[u8]) -> Option<u64> {
+    split(message).ok()?.0.header_as_record_batch()?.length().try_into().ok()
+}
+
 /// Enough for the widest value, so that a reader need not copy to align.
 const ALIGNMENT: usize = 16;
 

@@ -28,10 +28,11 @@ fn write<N: Node>(
         return Err(RowError::expecting(format_args!("at most {MAX_DEPTH} levels of nesting")));
     }
     let datum = node.datum(kind)?;
-    let is_record = match datum {
-        Datum::Record | Datum::List => matches!(datum, Datum::Record),
-        _ => return Ok(write_scalar(datum, kind, json)),
-    };
+    if !matches!(datum, Datum::Record | Datum::List) {
+        write_scalar(datum, kind, json);
+        return Ok(());
+    }
+    let is_record = matches!(datum, Datum::Record);
     json.push(if is_record { '{' } else { '[' });
     let start = json.len();
     node.children(&mut |name, child| {

@@ -45,8 +45,7 @@ impl Connector {
                            install its ca-certificates package, or set SSL_CERT_FILE";
             return Err(Status::new(Code::FailedPrecondition, message));
         }
-        #[allow(deprecated, reason = "ring builds with nothing but a C compiler")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(super::crypto_provider());
         let tls = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .expect("ring supports the default versions")

@@ -11,18 +11,19 @@ use rowonce_wire::storage::{
     GetWriteStreamRequest, ReadRowsRequest, ReadRowsResponse, ReadSession, WriteStream,
 };
 use tonic::client::Grpc;
+use tonic::codec::CompressionEncoding;
 use tonic::metadata::MetadataMap;
 use tonic_prost::ProstCodec;
 
 use super::{Remote, connector, escape, from_tonic};
 use crate::{
-    AppendOptions, BoxStream, Intervals, ReadApi, Responses, Result, WriteApi, async_trait,
+    ApiVersion, AppendOptions, BoxStream, Intervals, ReadApi, Responses, Result, WriteApi,
+    async_trait,
 };
 
 /// Above the 128 MiB that one batch of a read may have.
 const MAX_RESPONSE_BYTES: usize = 160 << 20;
 
-const WRITE: &str = "v1.BigQueryWrite";
 const READ: &str = "v1.BigQueryRead";
 
 /// Where a call goes, and what travels beside its messages.
@@ -35,12 +36,12 @@ struct Route {
 #[async_trait]
 impl WriteApi for Remote {
     async fn create_write_stream(&self, request: CreateWriteStreamRequest) -> Result<WriteStream> {
-        let route = Route::new(WRITE, "CreateWriteStream").by("parent", &request.parent);
+        let route = self.write_route("CreateWriteStream").by("parent", &request.parent);
         self.unary(route, request).await
     }
 
     async fn get_write_stream(&self, request: GetWriteStreamRequest) -> Result<WriteStream> {
-        self.unary(Route::new(WRITE, "GetWriteStream").by("name", &request.name), request).await
+        self.unary(self.write_route("GetWriteStream").by("name", &request.name), request).await
     }
 
     fn append_rows(
@@ -48,18 +49,24 @@ impl WriteApi for Remote {
         options: AppendOptions,
         requests: BoxStream<'static, AppendRowsRequest>,
     ) -> Responses<AppendRowsResponse> {
-        let mut route = Route::new(WRITE, "AppendRows");
+        let mut route = self.write_route("AppendRows");
         if let Some((key, value)) = &options.routing {
             route = route.by(key, value);
         }
-        route.headers.extend(options.headers);
+        for (name, value) in &options.headers {
+            route.headers.append(name, value.clone());
+        }
         // A socket of its own: connections then run in parallel, and a new one never inherits a
         // socket that has gone silent.
-        self.streaming(self.client(self.0.connector.grpc()), route, requests)
+        let mut client = self.client(self.0.connector.grpc());
+        if options.gzip {
+            client = client.send_compressed(CompressionEncoding::Gzip);
+        }
+        self.streaming(client, route, requests)
     }
 
     async fn flush_rows(&self, request: FlushRowsRequest) -> Result<FlushRowsResponse> {
-        let route = Route::new(WRITE, "FlushRows").by("write_stream", &request.write_stream);
+        let route = self.write_route("FlushRows").by("write_stream", &request.write_stream);
         self.unary(route, request).await
     }
 
@@ -67,7 +74,7 @@ impl WriteApi for Remote {
         &self,
         request: FinalizeWriteStreamRequest,
     ) -> Result<FinalizeWriteStreamResponse> {
-        let route = Route::new(WRITE, "FinalizeWriteStream").by("name", &request.name);
+        let route = self.write_route("FinalizeWriteStream").by("name", &request.name);
         self.unary(route, request).await
     }
 
@@ -75,7 +82,7 @@ impl WriteApi for Remote {
         &self,
         request: BatchCommitWriteStreamsRequest,
     ) -> Result<BatchCommitWriteStreamsResponse> {
-        let route = Route::new(WRITE, "BatchCommitWriteStreams").by("parent", &request.parent);
+        let route = self.write_route("BatchCommitWriteStreams").by("parent", &request.parent);
         self.unary(route, request).await
     }
 }
@@ -103,6 +110,13 @@ impl ReadApi for Remote {
 }
 
 impl Remote {
+    fn write_route(&self, method: &'static str) -> Route {
+        match self.0.api {
+            ApiVersion::V1 => Route::new("v1.BigQueryWrite", method),
+            ApiVersion::V1Beta2 => Route::new("v1beta2.BigQueryWrite", method),
+        }
+    }
+
     async fn unary<Q: Message + 'static, A: Message + Default + 'static>(
         &self,
         route: Route,

@@ -1,6 +1,9 @@
 //! A destination across a network: gRPC for rows, REST for tables.
 
 mod connector;
+mod credentials;
+#[cfg(feature = "google")]
+mod google;
 mod grpc;
 mod rest;
 mod status;
@@ -11,8 +14,11 @@ use http::{HeaderMap, Uri};
 use rowonce_wire::{Code, Status};
 pub use status::{from_tonic, http_status, to_tonic};
 
-use crate::{Result, async_trait};
+use crate::{ApiVersion, Result};
 use connector::Connector;
+pub use credentials::{BearerToken, Credentials};
+#[cfg(feature = "google")]
+pub use google::GoogleCredentials;
 
 /// A back end that connects on its first call, and again whenever it has to.
 #[derive(Clone)]
@@ -21,6 +27,7 @@ pub struct Remote(Arc<Inner>);
 struct Inner {
     grpc_origin: Uri,
     rest_origin: Uri,
+    api: ApiVersion,
     credentials: Option<Arc<dyn Credentials>>,
     connector: Connector,
     grpc: connector::Grpc,
@@ -34,17 +41,12 @@ pub struct Options {
     pub grpc_url: String,
     /// The same for REST.
     pub rest_url: String,
+    /// The version of the write service.
+    pub api: ApiVersion,
     /// None for anonymous calls.
     pub credentials: Option<Arc<dyn Credentials>>,
     /// Certificates in PEM to trust besides the system's.
     pub root_certificates: Vec<u8>,
-}
-
-/// Proves who is calling.
-#[async_trait]
-pub trait Credentials: Send + Sync + 'static {
-    /// The headers for one call, with a token that has not expired.
-    async fn headers(&self) -> Result<HeaderMap>;
 }
 
 impl Remote {
@@ -53,8 +55,17 @@ impl Remote {
         let (grpc_origin, rest_origin) = (origin(&options.grpc_url)?, origin(&options.rest_url)?);
         let tls = [&grpc_origin, &rest_origin].iter().any(|uri| uri.scheme_str() == Some("https"));
         let connector = Connector::new(tls, &options.root_certificates)?;
-        let (grpc, rest, credentials) = (connector.grpc(), connector.rest(), options.credentials);
-        Ok(Self(Arc::new(Inner { grpc_origin, rest_origin, credentials, connector, grpc, rest })))
+        let (grpc, rest) = (connector.grpc(), connector.rest());
+        let Options { api, credentials, .. } = options;
+        Ok(Self(Arc::new(Inner {
+            grpc_origin,
+            rest_origin,
+            api,
+            credentials,
+            connector,
+            grpc,
+            rest,
+        })))
     }
 
     async fn credentials(&self) -> Result<HeaderMap> {
@@ -63,6 +74,12 @@ impl Remote {
             None => Ok(HeaderMap::new()),
         }
     }
+}
+
+/// The cryptography behind TLS, for clients and servers alike.
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    #[allow(deprecated, reason = "ring builds with nothing but a C compiler")]
+    rustls::crypto::ring::default_provider()
 }
 
 fn origin(url: &str) -> Result<Uri> {

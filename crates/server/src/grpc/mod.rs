@@ -1,0 +1,117 @@
+//! The gRPC services.
+
+mod append;
+mod health;
+mod receive;
+
+use std::future::ready;
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, Request, State};
+use axum::response::Response;
+use axum::routing::post;
+use futures_util::TryStreamExt;
+use prost::Message;
+pub(crate) use receive::RECEIVING_BYTES;
+use rowonce_transport::remote::to_tonic;
+use rowonce_transport::{Intervals, Result};
+use rowonce_wire::storage::{GetWriteStreamRequest, ReadRowsRequest, WriteStreamView};
+use tonic::codec::CompressionEncoding;
+use tonic::server::Grpc;
+use tonic_prost::ProstCodec;
+use tower::service_fn;
+
+use crate::{App, guard};
+
+/// For every call but `AppendRows`. It holds a commit of 10,000 streams.
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+
+/// v1beta2 has a subset of v1's fields, under the same numbers.
+pub(crate) fn routes() -> Router<App> {
+    let storage = |router: Router<App>, version| {
+        let package = format!("/google.cloud.bigquery.storage.{version}");
+        router
+            .route(&format!("{package}.BigQueryWrite/{{method}}"), post(write))
+            .route(&format!("{package}.BigQueryRead/{{method}}"), post(read))
+    };
+    ["v1", "v1beta2"].into_iter().fold(health::routes(), storage)
+}
+
+async fn write(State(app): State<App>, Path(method): Path<String>, call: Request) -> Response {
+    let (api, is_beta) = (&app.backend.write, call.uri().path().contains(".v1beta2."));
+    let unary = Unary { app: &app, method: &method };
+    match method.as_str() {
+        "AppendRows" => append::serve(app, call).await,
+        "CreateWriteStream" => unary.answer(call, |it| api.create_write_stream(it)).await,
+        "GetWriteStream" if is_beta => {
+            let view = WriteStreamView::Full.into();
+            unary
+                .answer(call, |it| api.get_write_stream(GetWriteStreamRequest { view, ..it }))
+                .await
+        }
+        "GetWriteStream" => unary.answer(call, |it| api.get_write_stream(it)).await,
+        "FlushRows" => unary.answer(call, |it| api.flush_rows(it)).await,
+        "FinalizeWriteStream" => unary.answer(call, |it| api.finalize_write_stream(it)).await,
+        "BatchCommitWriteStreams" => {
+            unary.answer(call, |it| api.batch_commit_write_streams(it)).await
+        }
+        _ => guard::unknown_route(call).await,
+    }
+}
+
+async fn read(State(app): State<App>, Path(method): Path<String>, call: Request) -> Response {
+    let (api, unary) = (&app.backend.read, Unary { app: &app, method: &method });
+    match method.as_str() {
+        "CreateReadSession" => {
+            let is_exact = call.headers().contains_key(Intervals::EXACT_HEADER);
+            let intervals = if is_exact { Intervals::Exact } else { Intervals::Standard };
+            unary.answer(call, |request| api.create_read_session(request, intervals)).await
+        }
+        // An empty answer says that the stream cannot be split.
+        "SplitReadStream" => unary.answer(call, |(): ()| ready(Ok(()))).await,
+        "ReadRows" => {
+            let service = service_fn(|request: tonic::Request<ReadRowsRequest>| {
+                let (app, rows, began) =
+                    (app.clone(), app.metrics.read_rows.clone(), Instant::now());
+                let responses = (api.read_rows(request.into_inner()))
+                    .inspect_ok(move |response| _ = rows.inc_by(response.row_count.cast_unsigned()))
+                    .inspect_err(move |status| app.metrics.record("ReadRows", began, Some(status)));
+                ready(Ok(tonic::Response::new(responses.map_err(to_tonic))))
+            });
+            grpc().server_streaming(service, call).await.map(Body::new)
+        }
+        _ => guard::unknown_route(call).await,
+    }
+}
+
+struct Unary<'a> {
+    app: &'a App,
+    method: &'a str,
+}
+
+impl Unary<'_> {
+    async fn answer<Q, A, F>(&self, call: Request, answer: impl Fn(Q) -> F) -> Response
+    where
+        Q: Message + Default + 'static,
+        A: Message + 'static,
+        F: Future<Output = Result<A>>,
+    {
+        let service = service_fn(|request: tonic::Request<Q>| {
+            let (answer, began) = (answer(request.into_inner()), Instant::now());
+            async move {
+                let answer = answer.await;
+                self.app.metrics.record(self.method, began, answer.as_ref().err());
+                answer.map(tonic::Response::new).map_err(to_tonic)
+            }
+        });
+        grpc().unary(service, call).await.map(Body::new)
+    }
+}
+
+fn grpc<A: Message + 'static, Q: Message + Default + 'static>() -> Grpc<ProstCodec<A, Q>> {
+    Grpc::new(ProstCodec::default())
+        .accept_compressed(CompressionEncoding::Gzip)
+        .max_decoding_message_size(MAX_MESSAGE_BYTES)
+}
