@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             Some(TABLE.check_encoded(&batch.take()))
         };
         let parsed = encode(&quoted);
-        if !text.is_empty() && !text.contains([',', '"', '\r', '\n']) {
+        // A blank field is NULL only when it is bare.
+        if !text.trim_ascii().is_empty() && !text.contains([',', '"', '\r', '\n']) {
             assert_eq!(encode(&bare), parsed, "column {column}");
         }
     }
