@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rowonce_rows::Plan;
 
 use crate::Workload::{self, Events, Messy, Orders, Wide};
-use crate::sides::{Input, Side, ours, peers};
+use crate::sides::{Input, Side, ours, peers, writer};
 use crate::structs;
 
 /// One row of the table in `docs/benchmarks.md`.
@@ -33,7 +33,7 @@ pub struct Contest {
     pub rows_per_part: usize,
 }
 
-/// The targets of the `rows` crate.
+/// The targets that need no disk and no network.
 pub const TARGETS: &[Target] = &[
     Target { row: 1, path: "serde struct", workloads: TIDY, must: 1.7, sides: from_structs },
     Target { row: 3, path: "NDJSON, reflection", workloads: TIDY, must: 12.0, sides: reflection },
@@ -42,6 +42,7 @@ pub const TARGETS: &[Target] = &[
     // arrow-csv cannot read the nested columns of orders.
     Target { row: 6, path: "CSV", workloads: &[Events, Wide], must: 1.5, sides: from_csv },
     Target { row: 7, path: "protobuf to Arrow", workloads: TIDY, must: 6.0, sides: to_arrow },
+    Target { row: 14, path: "a struct's write", workloads: TIDY, must: 1.0 / 1.3, sides: writes },
 ];
 
 impl Target {
@@ -98,4 +99,14 @@ fn from_csv(input: &Input) -> Result<Vec<Box<dyn Side>>> {
 
 fn to_arrow(input: &Input) -> Result<Vec<Box<dyn Side>>> {
     Ok(vec![ours::decoder(input)?, peers::prost_reflect_decoder(input)?])
+}
+
+fn writes(input: &Input) -> Result<Vec<Box<dyn Side>>> {
+    use writer::{encoding_alone, writing};
+    let sides = match input.workload {
+        Events | Messy => [writing::<structs::Event>, encoding_alone::<structs::Event>],
+        Orders => [writing::<structs::Order>, encoding_alone::<structs::Order>],
+        Wide => [writing::<structs::Wide>, encoding_alone::<structs::Wide>],
+    };
+    sides.into_iter().map(|side| side(input)).collect()
 }

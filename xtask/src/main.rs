@@ -7,6 +7,7 @@ mod layers;
 mod lint;
 mod python;
 mod shell;
+mod simulate;
 mod test;
 
 use std::process::ExitCode;
@@ -32,6 +33,8 @@ enum Task {
     Bench(bench::Args),
     /// Fuzz the parsers and the decoder
     Fuzz(fuzz::Args),
+    /// Run millions of schedules of the writer against the stream, with faults and crashes
+    Simulate(simulate::Args),
 }
 
 fn main() -> ExitCode {
@@ -47,6 +50,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Layers => layers::run(),
         Task::Codegen { check } => codegen::run(check),
         Task::Bench(args) => bench::run(&args),
+        Task::Simulate(args) => simulate::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
     }
 }

@@ -7,16 +7,22 @@ use anyhow::{Result, ensure};
 use crate::python::Python;
 use crate::shell::{self, cargo};
 
+const EXAMPLES: &[&str] = &["exactly_once", "plain_threads", "service"];
+
 pub(crate) fn run() -> Result<()> {
     shell::run(&mut cargo("test --workspace --all-features --locked"))?;
+    // That has built the examples and the binary too.
+    let built =
+        |name: &str| shell::target_dir().join(format!("debug/{name}{}", env::consts::EXE_SUFFIX));
+    for example in EXAMPLES {
+        shell::run(&mut shell::command(built(&format!("examples/{example}")), ""))?;
+    }
 
     let mut left_out = Vec::new();
     match Python::install() {
         Ok(python) => {
-            // The test run above has built it.
-            let binary = format!("debug/rowonce{}", env::consts::EXE_SUFFIX);
             let mut pytest = python.command("-m pytest --quiet tests/python");
-            shell::run(pytest.env("ROWONCE_BINARY", shell::target_dir().join(binary)))?;
+            shell::run(pytest.env("ROWONCE_BINARY", built("rowonce")))?;
         }
         Err(error) => left_out.push(format!("Google's Python clients ({error:#})")),
     }

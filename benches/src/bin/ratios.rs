@@ -14,7 +14,7 @@ fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
     let find = |row: String| {
         let target = TARGETS.iter().find(|target| target.row.to_string() == row);
-        target.with_context(|| format!("there is no row {row:?}; usage: ratios [1|3|4|5|6|7]…"))
+        target.with_context(|| format!("there is no row {row:?}; usage: ratios [1|3|4|5|6|7|14]…"))
     };
     let mut targets = std::env::args().skip(1).map(find).collect::<Result<Vec<_>>>()?;
     if targets.is_empty() {
@@ -50,7 +50,11 @@ fn report(target: &Target) -> Result<bool> {
     }
     let ratio = product.powf(1.0 / target.workloads.len() as f64);
     let met = ratio >= target.must;
-    println!("  {ratio:.2}x, must be {}x: {}\n", target.must, if met { "met" } else { "MISSED" });
+    println!(
+        "  {ratio:.2}x, must be {:.2}x: {}\n",
+        target.must,
+        if met { "met" } else { "MISSED" }
+    );
     Ok(met)
 }
 

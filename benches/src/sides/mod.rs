@@ -2,6 +2,7 @@
 
 pub(crate) mod ours;
 pub(crate) mod peers;
+pub(crate) mod writer;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
@@ -40,6 +41,10 @@ const STREAM: &str = "projects/bench/datasets/bench/tables/rows/streams/_default
 impl Input {
     fn schema(&self) -> &Schema {
         self.plan.schema()
+    }
+
+    fn decoder(&self) -> Result<Decoder> {
+        Ok(Decoder::new(self.schema(), self.plan.descriptor())?)
     }
 
     fn text(&self, format: Format) -> Vec<String> {

@@ -40,8 +40,7 @@ pub(crate) fn csv(input: &Input) -> Result<Box<dyn Side>> {
 }
 
 pub(crate) fn decoder(input: &Input) -> Result<Box<dyn Side>> {
-    let decoder = Decoder::new(input.schema(), input.plan.descriptor())?;
-    Ok(Box::new(Decoding { decoder, parts: encoded(input)? }))
+    Ok(Box::new(Decoding { decoder: input.decoder()?, parts: encoded(input)? }))
 }
 
 /// The rows as a server receives them.

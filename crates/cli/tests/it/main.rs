@@ -4,6 +4,8 @@
 mod bad_input;
 mod crash;
 mod damage;
+mod google;
+mod library;
 mod load;
 mod serve;
 mod support;

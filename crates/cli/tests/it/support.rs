@@ -94,13 +94,26 @@ impl Folder {
 
     /// Serves a store of its own, so that rows reach it only over the network.
     pub(crate) fn serve(&self) -> Server {
-        Server::start(self.command("serve --listen 127.0.0.1:0 --data served"))
+        self.serve_with("")
+    }
+
+    pub(crate) fn serve_with(&self, flags: &str) -> Server {
+        let mut serve = self.command(&format!("serve --listen 127.0.0.1:0 --data served {flags}"));
+        serve.stderr(Stdio::null());
+        Server::start(serve)
+    }
+
+    /// `cert.pem` and `key.pem`, for 127.0.0.1.
+    pub(crate) fn write_certificate(&self) {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        self.write("cert.pem", made.cert.pem());
+        self.write("key.pem", made.signing_key.serialize_pem());
     }
 }
 
 impl Server {
     pub(crate) fn start(mut command: Command) -> Self {
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut process = Running(child);
         let mut first = String::new();
         BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut first).unwrap();
@@ -108,8 +121,13 @@ impl Server {
         Self { process, url }
     }
 
+    pub(crate) fn terminate(&self, folder: &Folder) {
+        let kill = format!("kill -TERM {}", self.process.0.id());
+        assert!(folder.program("/bin/sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     pub(crate) fn address(&self) -> &str {
-        self.url.strip_prefix("http://").unwrap()
+        self.url.split_once("://").unwrap().1
     }
 }
 
