@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rowonce_append::Backoff;
-use rowonce_transport::Transport;
+use rowonce_transport::{ApiVersion, Backend};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
-use crate::writer::WriterBuilder;
+use crate::writer::{Pools, WriterBuilder};
 use crate::{Error, Result};
 
 /// The calls on one destination. Cheap to clone.
@@ -20,9 +20,10 @@ use crate::{Error, Result};
 pub struct Client(Arc<Inner>);
 
 struct Inner {
-    transport: Arc<dyn Transport>,
+    backend: Backend,
     config: Config,
     has_answered: AtomicBool,
+    pools: Pools,
 }
 
 /// How a [`Client`] behaves.
@@ -32,6 +33,8 @@ pub struct Config {
     pub project: String,
     /// Says to people where rows go.
     pub destination: String,
+    /// The version of the write service that the transport calls.
+    pub api: ApiVersion,
     /// How long failures that may pass are retried.
     pub retry_for: Duration,
     /// The same, until the destination has answered for the first time.
@@ -44,8 +47,13 @@ pub struct Config {
 
 impl Client {
     /// A client of this back end.
-    pub fn new(transport: Arc<dyn Transport>, config: Config) -> Self {
-        Self(Arc::new(Inner { transport, config, has_answered: AtomicBool::new(false) }))
+    pub fn new(backend: Backend, config: Config) -> Self {
+        Self(Arc::new(Inner {
+            backend,
+            config,
+            has_answered: AtomicBool::new(false),
+            pools: Pools::default(),
+        }))
     }
 
     /// Begins a writer of rows of type `T` to a table.
@@ -72,8 +80,12 @@ impl Client {
         Ok(DatasetName::parse(dataset, self.project())?)
     }
 
-    pub(crate) fn transport(&self) -> &dyn Transport {
-        &*self.0.transport
+    pub(crate) fn backend(&self) -> &Backend {
+        &self.0.backend
+    }
+
+    pub(crate) fn pools(&self) -> &Pools {
+        &self.0.pools
     }
 
     pub(crate) fn config(&self) -> &Config {

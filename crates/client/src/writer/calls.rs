@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rowonce_append::stream::StreamKind;
 use rowonce_append::writer::{Call, Reply};
 use rowonce_rows::Schema;
-use rowonce_transport::Transport;
+use rowonce_transport::WriteApi;
 use rowonce_wire::storage::write_stream::Type;
 use rowonce_wire::storage::{
     BatchCommitWriteStreamsRequest, CreateWriteStreamRequest, FinalizeWriteStreamRequest,
-    FlushRowsRequest, GetWriteStreamRequest, WriteStream, WriteStreamView,
+    FlushRowsRequest, GetWriteStreamRequest, WriteStream,
 };
 use rowonce_wire::{Code, Status, TableName};
 
@@ -20,10 +20,14 @@ use crate::{CheckpointError, Client, Error, Result};
 pub(super) async fn perform(shared: Arc<Shared>, call: Call) -> Result<Result<Reply, Status>> {
     let client = &shared.client;
     let Call::Save { expected, new } = call else {
-        return Ok(client.attempt(ask(client.transport(), call)).await);
+        return Ok(client.attempt(ask(&*client.backend().write, call)).await);
     };
     let options = &shared.options;
-    let swap = options.checkpoints.compare_and_swap(&options.key, expected.as_deref(), Some(&new));
+    let swap = options.checkpoints.compare_and_swap(
+        &options.checkpoint_key,
+        expected.as_deref(),
+        Some(&new),
+    );
     Ok(Ok(Reply::Saved { swapped: use_checkpoints(client, swap).await? }))
 }
 
@@ -38,15 +42,18 @@ pub(super) async fn use_checkpoints<T>(
     outcome.map_err(|error| Error::Checkpoint(error.to_string()))
 }
 
-/// Asks the default stream, which needs no permission but that to write.
-pub(super) async fn fetch_schema(client: &Client, table: &TableName) -> Result<Schema> {
-    let name = table.default_stream().to_string();
-    let request = GetWriteStreamRequest { name, view: WriteStreamView::Full.into() };
-    let stream = client.retry(|| client.transport().get_write_stream(request.clone())).await?;
-    Ok(Schema::try_from(&stream.table_schema.unwrap_or_default())?)
+/// A table's schema and region. It asks the default stream, which any writer may do.
+pub(super) async fn describe(client: &Client, table: &TableName) -> Result<(Schema, String)> {
+    let stream = client.write_stream(&table.default_stream().to_string()).await?;
+    let schema = match &stream.table_schema {
+        Some(schema) => schema.try_into()?,
+        // v1beta2 cannot be asked for it.
+        None => client.table(&table.path()).await?.schema,
+    };
+    Ok((schema, stream.location))
 }
 
-async fn ask(transport: &dyn Transport, call: Call) -> Result<Reply, Status> {
+async fn ask(transport: &dyn WriteApi, call: Call) -> Result<Reply, Status> {
     Ok(match call {
         Call::Create(table, kind) => {
             let r#type = match kind {
