@@ -55,11 +55,15 @@ impl Global {
         self.endpoint == "local"
     }
 
-    pub(crate) async fn store(&self) -> Result<LocalStore> {
+    pub(crate) fn data(&self) -> Result<PathBuf> {
         let default = || dirs::data_local_dir().map(|folder| folder.join("rowonce"));
-        let directory = (self.data.clone().or_else(default))
-            .ok_or_else(|| anyhow!("this user has no data folder; name one with --data"))?;
-        Ok(LocalStore::open(directory).await?)
+        let directory = self.data.clone().or_else(default);
+        directory.ok_or_else(|| anyhow!("this user has no data folder; name one with --data"))
+    }
+
+    /// Without upkeep, which would slow a command down and be cut short by its end.
+    async fn store(&self) -> Result<LocalStore> {
+        Ok(LocalStore::open_idle(self.data()?, None).await?)
     }
 
     pub(crate) async fn client(&self) -> Result<Client> {

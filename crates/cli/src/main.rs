@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{cat, load, ls, rm, selftest, serve, show};
+use commands::{cat, compact, load, ls, rm, selftest, serve, show};
 use global::Global;
 use rowonce::load::{InputError, LoadError};
 
@@ -43,6 +43,8 @@ enum Command {
     Show(show::Args),
     /// Delete a table
     Rm(rm::Args),
+    /// Rewrite the embedded store's tables as Parquet, and remove what has expired
+    Compact(compact::Args),
     /// Serve the embedded store over BigQuery's gRPC and REST APIs
     Serve(serve::Args),
     /// Write a few rows in each mode to a destination, and check what it stores
@@ -79,6 +81,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Ls(args) => ls::run(args, &global).await,
         Command::Show(args) => show::run(args, &global).await,
         Command::Rm(args) => rm::run(args, &global).await,
+        Command::Compact(args) => compact::run(args, &global).await,
         Command::Selftest(args) => selftest::run(args, &global).await,
         Command::Serve(args) => serve::run(args, &global).await,
     }

@@ -112,12 +112,14 @@ impl Client {
         self.retry(|| self.backend().tables.get_dataset(&name)).await
     }
 
-    /// The datasets of the client's project, in order.
+    /// The datasets of the client's project, in order. Those that start with `_` are hidden.
     pub async fn datasets(&self) -> Result<Vec<Dataset>> {
         let page = |token: String| async move {
             self.backend().tables.list_datasets(self.project(), &token).await
         };
-        self.all_pages(page).await
+        let mut datasets = self.all_pages(page).await?;
+        datasets.retain(|dataset| !dataset.name.id().starts_with('_'));
+        Ok(datasets)
     }
 
     /// Deletes a dataset that has no tables.

@@ -30,6 +30,9 @@ pub enum Error {
     /// The destination's answer will not change by trying again.
     #[error(transparent)]
     Refused(#[from] Status),
+    /// A job has ended without any effect.
+    #[error("{0}")]
+    JobFailed(Status),
     /// The destination kept failing for as long as the client retries.
     #[error("{}", Stop::GaveUp { after: *after, last: last.clone() })]
     GaveUp {
@@ -68,7 +71,9 @@ impl Error {
     /// The gRPC code of the destination's answer, if that is what failed.
     pub fn code(&self) -> Option<Code> {
         match self {
-            Self::Refused(status) | Self::GaveUp { last: status, .. } => Some(status.code()),
+            Self::Refused(status) | Self::JobFailed(status) | Self::GaveUp { last: status, .. } => {
+                Some(status.code())
+            }
             _ => None,
         }
     }

@@ -9,6 +9,7 @@ mod checkpoints;
 mod client;
 mod connection;
 mod error;
+mod jobs;
 #[cfg(feature = "arrow")]
 mod scan;
 mod write_streams;

@@ -7,6 +7,7 @@ use rowonce_rows::Schema;
 use rowonce_rows::arrow::{RecordBatch, SchemaRef, ipc};
 use rowonce_transport::{Intervals, Responses};
 use rowonce_wire::storage::read_rows_response::Rows;
+use rowonce_wire::storage::read_session::TableReadOptions;
 use rowonce_wire::storage::{
     CreateReadSessionRequest, DataFormat, ReadRowsRequest, ReadRowsResponse, ReadSession,
     read_session,
@@ -28,12 +29,19 @@ pub struct Scan {
 impl Client {
     /// Begins to read a table. A broken connection is resumed at the next row.
     pub async fn scan(&self, table: &str) -> Result<Scan> {
+        self.scan_where(table, "").await
+    }
+
+    /// Like [`Self::scan`], for the rows that meet a SQL condition such as `id > 7`.
+    pub async fn scan_where(&self, table: &str, predicate: &str) -> Result<Scan> {
+        let options = TableReadOptions { row_restriction: predicate.into(), ..Default::default() };
         let table = self.table(table).await?;
         let request = CreateReadSessionRequest {
             parent: format!("projects/{}", table.name.dataset().project()),
             read_session: Some(ReadSession {
                 table: table.name.path(),
                 data_format: DataFormat::Arrow.into(),
+                read_options: Some(options),
                 ..ReadSession::default()
             }),
             max_stream_count: 1,
@@ -58,6 +66,11 @@ impl Scan {
     /// The table's columns.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// That of its batches.
+    pub fn arrow_schema(&self) -> SchemaRef {
+        self.arrow_schema.clone()
     }
 
     /// The next rows, or `None` after the last.

@@ -97,7 +97,7 @@ pub mod storage {
 /// Rows as Arrow batches.
 #[cfg(feature = "arrow")]
 pub mod arrow {
-    pub use rowonce_rows::arrow::{Printer, RecordBatch};
+    pub use rowonce_rows::arrow::{Printer, RecordBatch, SchemaRef};
 }
 
 /// Loading CSV, TSV and NDJSON files.

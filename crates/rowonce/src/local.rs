@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use rowonce_store::{Outcome, Store, Txn};
 use rowonce_transport::{Backend, async_trait};
@@ -22,9 +23,25 @@ pub struct LocalStore {
 
 impl LocalStore {
     /// Opens the store in this folder, and creates both if they are missing.
+    ///
+    /// While it is open, a task compacts its tables and removes what has expired.
     pub async fn open(directory: impl AsRef<Path>) -> Result<Self> {
+        let store = Self::open_idle(directory, None).await?;
+        store.warehouse.spawn_upkeep();
+        Ok(store)
+    }
+
+    /// Opens it without that task, and stores a new retention. For the binary. No part of the API.
+    #[doc(hidden)]
+    pub async fn open_idle(
+        directory: impl AsRef<Path>,
+        retention: Option<Duration>,
+    ) -> Result<Self> {
         let store = Store::open(directory).await.map_err(store_status)?;
-        Ok(Self { warehouse: Warehouse::new(store.clone(), Default::default()), store })
+        Ok(Self {
+            warehouse: Warehouse::with_stored_retention(store.clone(), retention).await?,
+            store,
+        })
     }
 
     /// Its folder.
@@ -32,9 +49,13 @@ impl LocalStore {
         self.store.directory()
     }
 
-    /// For the server. No part of the API.
+    /// For the binary. No part of the API.
     #[doc(hidden)]
-    pub fn backend(&self) -> Backend {
+    pub fn warehouse(&self) -> &Warehouse {
+        &self.warehouse
+    }
+
+    pub(crate) fn backend(&self) -> Backend {
         Backend::new(self.warehouse.clone())
     }
 }

@@ -1,6 +1,6 @@
 //! gRPC and REST on one port. Internal to rowonce: its API may change.
 //!
-//! The server has no rules of its own. It translates each call for a [`Backend`].
+//! The server has no rules of its own. It translates each call for a [`Warehouse`].
 
 mod connection;
 mod grpc;
@@ -23,6 +23,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use metrics::Metrics;
 use rowonce_transport::Backend;
 use rowonce_transport::faults::Faults;
+use rowonce_warehouse::Warehouse;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
@@ -70,7 +71,12 @@ pub enum StartError {
 type App = Arc<Shared>;
 
 struct Shared {
+    warehouse: Warehouse,
+    /// The same, with any scripted faults.
     backend: Backend,
+    scheme: &'static str,
+    uploads: rest::Uploads,
+    loading: tokio::sync::Mutex<()>,
     guard: guard::Guard,
     faults: Option<Faults>,
     metrics: Metrics,
@@ -94,15 +100,24 @@ impl Server {
 
     /// `http://HOST:PORT`, or `https://…`, with the port that was bound.
     pub fn url(&self) -> String {
-        format!("http{}://{}", if self.options.tls.is_some() { "s" } else { "" }, self.address)
+        format!("{}://{}", self.scheme(), self.address)
+    }
+
+    fn scheme(&self) -> &'static str {
+        if self.options.tls.is_some() { "https" } else { "http" }
     }
 
     /// Answers calls until `shutdown` resolves, and then those that have begun.
-    pub async fn run(self, backend: Backend, shutdown: impl Future<Output = ()>) {
+    pub async fn run(self, warehouse: Warehouse, shutdown: impl Future<Output = ()>) {
+        let backend = Backend::new(warehouse.clone());
         let (drain, draining) = watch::channel(false);
         let faults = self.options.faults.then(Faults::default);
         let app = Arc::new(Shared {
             backend: faults.iter().fold(backend, |backend, faults| faults.inject_into(backend)),
+            warehouse,
+            scheme: self.scheme(),
+            uploads: <_>::default(),
+            loading: <_>::default(),
             guard: guard::Guard::new(self.address, &self.options),
             faults,
             metrics: Metrics::new(),

@@ -23,6 +23,7 @@ use rowonce_wire::storage::{
     GetWriteStreamRequest, ReadRowsRequest, ReadRowsResponse, ReadSession, WriteStream,
 };
 use rowonce_wire::{DatasetName, Status, TableName};
+use serde_json::Value;
 
 /// The outcome of a call.
 pub type Result<T> = std::result::Result<T, Status>;
@@ -37,13 +38,14 @@ pub struct Backend {
     pub write: Arc<dyn WriteApi>,
     pub read: Arc<dyn ReadApi>,
     pub tables: Arc<dyn TableApi>,
+    pub jobs: Arc<dyn JobApi>,
 }
 
 impl Backend {
     /// One that answers every call itself.
-    pub fn new(all: impl WriteApi + ReadApi + TableApi) -> Self {
+    pub fn new(all: impl WriteApi + ReadApi + TableApi + JobApi) -> Self {
         let all = Arc::new(all);
-        Self { write: all.clone(), read: all.clone(), tables: all }
+        Self { write: all.clone(), read: all.clone(), tables: all.clone(), jobs: all }
     }
 }
 
@@ -167,4 +169,14 @@ pub trait TableApi: Send + Sync + 'static {
     /// Deletes a table only if it is the one created at this time and has no rows, in one step.
     /// Google has no such call, and answers `UNIMPLEMENTED` or `NOT_FOUND`.
     async fn delete_empty_table(&self, name: &TableName, created_millis: i64) -> Result<()>;
+}
+
+/// The jobs of BigQuery's REST API, as its JSON.
+#[async_trait]
+pub trait JobApi: Send + Sync + 'static {
+    /// Starts a job. An id that is taken is `ALREADY_EXISTS`.
+    async fn insert_job(&self, project: &str, job: &Value) -> Result<Value>;
+
+    /// The location may be empty.
+    async fn get_job(&self, project: &str, id: &str, location: &str) -> Result<Value>;
 }

@@ -1,12 +1,14 @@
 //! Tables, streams and scans over the store. Internal to rowonce: its API may change.
 //!
-//! A [`Warehouse`] is a [`Transport`](rowonce_transport::Transport): the embedded client calls it
+//! A [`Warehouse`] makes a [`Backend`](rowonce_transport::Backend): the embedded client calls it
 //! directly, and the server calls it for the network. It keeps no state of its own. Every change is
 //! a guarded transaction, so any number of them may share one store.
 
 mod append;
 mod catalog;
+mod data;
 mod defaults;
+mod jobs;
 mod log;
 mod merge;
 mod partition;
@@ -37,6 +39,8 @@ use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 use tokio::sync::Semaphore;
 
+pub use data::{RowPage, RowRequest};
+pub use jobs::{QueryState, Upload};
 pub use upkeep::Upkeep;
 
 /// The region that datasets are in unless they name one.
@@ -50,6 +54,8 @@ pub struct Warehouse {
     /// Bytes of requests that are being decoded, over all connections.
     decoding: Arc<Semaphore>,
     merges: Arc<merge::Merges>,
+    runs: Arc<jobs::Runs>,
+    insert_ids: Arc<data::InsertIds>,
     signals: upkeep::Signals,
 }
 
@@ -99,6 +105,21 @@ impl Options {
 }
 
 impl Warehouse {
+    /// Like [`Self::new`], with the retention that the store keeps, so that all its processes agree.
+    /// One that is given is stored first.
+    pub async fn with_stored_retention(store: Store, new: Option<Duration>) -> Result<Self> {
+        let mut warehouse = Self::new(store, Options::default());
+        if let Some(retention) = new {
+            let mut txn = Txn::new();
+            records::put(&mut txn, records::RETENTION_KEY, &retention.as_secs_f64());
+            warehouse.commit(txn).await?;
+        }
+        let seconds = warehouse.read::<f64>(records::RETENTION_KEY).await?;
+        let stored = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.value).ok());
+        warehouse.options.retention = stored.unwrap_or(warehouse.options.retention);
+        Ok(warehouse)
+    }
+
     /// Serves the tables of this store.
     pub fn new(store: Store, options: Options) -> Self {
         Self {
@@ -106,6 +127,8 @@ impl Warehouse {
             options,
             decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)),
             merges: Arc::default(),
+            runs: Arc::default(),
+            insert_ids: Arc::default(),
             signals: Default::default(),
         }
     }

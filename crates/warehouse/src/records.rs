@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::log::Moment;
 use crate::{Options, Warehouse, settings, store_status};
 
+/// The retention in seconds, if one was ever set.
+pub(crate) const RETENTION_KEY: &str = "retention";
 /// Creating a table rewrites it, which is how deleting a dataset notices a new table.
 pub(crate) const CATALOG_KEY: &str = "catalog";
 pub(crate) const TABLES_PREFIX: &str = "tables/";

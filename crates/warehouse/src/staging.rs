@@ -1,7 +1,5 @@
 //! Writes that a job makes: any number of batches, which then appear in one transaction.
 
-#![allow(dead_code, reason = "only jobs write this way")]
-
 use arrow_array::RecordBatch;
 use rowonce_rows::Schema;
 use rowonce_rows::arrow::arrow_schema;

@@ -3,13 +3,18 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
-use rowonce::arrow::Printer;
-use rowonce::{Field, Mode, Type};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use rowonce::arrow::{Printer, RecordBatch};
+use rowonce::{Field, Mode, Scan, Type};
 
 use super::explain_missing;
 use crate::global::Global;
 use crate::grid::Grid;
-use crate::output;
+use crate::{Usage, output};
+
+const ROW_GROUP_BYTES: usize = 32 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,6 +24,11 @@ pub(crate) struct Args {
     /// [default: table on a terminal, otherwise ndjson]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
+
+    /// Print only the rows for which this SQL condition holds, such as "day >= '2024-01-01'"
+    #[arg(long = "where", value_name = "PREDICATE", allow_hyphen_values = true)]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    predicate: Option<String>,
 
     /// Print at most this many rows
     #[arg(long, short = 'n', alias = "max-rows", value_name = "N")]
@@ -32,41 +42,109 @@ enum Format {
     /// One JSON object on each line, which `load` reads back unchanged
     #[value(alias = "jsonl")]
     Ndjson,
+    /// With a header. NULL is an empty field, and the empty string is ""
+    Csv,
+    /// A Parquet file
+    Parquet,
+}
+
+/// A scan that ends at a limit.
+struct Rows {
+    scan: Scan,
+    left: usize,
 }
 
 pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
-    let client = global.client().await?;
-    let missing = |error| explain_missing(&client, &format!("table {}", args.table), error);
-    let mut scan = client.scan(&args.table).await.map_err(missing)?;
-    let for_people = io::stdout().is_terminal() && !global.json;
-    let is_table = args.format.map_or(for_people, |format| format == Format::Table);
-    let printer = Printer::new(scan.schema());
-    let mut grid = Grid::new(scan.schema().fields().iter().map(|f| (&*f.name, is_number(f))));
-
-    let (mut left, mut text) = (args.limit.unwrap_or(usize::MAX), Vec::new());
-    while left > 0
-        && let Some(batch) = scan.next_batch().await?
-    {
-        let batch = batch.slice(0, batch.num_rows().min(left));
-        left -= batch.num_rows();
-        text.clear();
-        if is_table {
-            let rows: Vec<_> = printer.cells(&batch)?.into_iter().map(with_nulls).collect();
-            text.extend(grid.lines(&rows).bytes());
-        } else {
-            printer.write_ndjson(&batch, &mut text)?;
+    let format = match (args.format, io::stdout().is_terminal()) {
+        (Some(Format::Parquet), true) => {
+            return Err(Usage("Parquet is not text; send it to a file with > FILE".into()).into());
         }
-        output::write(&text)?;
+        (Some(format), _) => format,
+        (None, true) if !global.json => Format::Table,
+        (None, _) => Format::Ndjson,
+    };
+    let client = global.client().await?;
+    let scan = client.scan_where(&args.table, args.predicate.as_deref().unwrap_or_default()).await;
+    let scan =
+        scan.map_err(|error| explain_missing(&client, &format!("table {}", args.table), error))?;
+    let printer = Printer::new(scan.schema());
+    let rows = Rows { scan, left: args.limit.unwrap_or(usize::MAX) };
+    match format {
+        Format::Table => table(rows, &printer).await,
+        Format::Ndjson => ndjson(rows, &printer).await,
+        Format::Csv => csv(rows, &printer).await,
+        Format::Parquet => parquet(rows).await,
+    }
+}
+
+impl Rows {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = if self.left > 0 { self.scan.next_batch().await? } else { None };
+        let batch = batch.map(|batch| batch.slice(0, batch.num_rows().min(self.left)));
+        Ok(batch.inspect(|batch| self.left -= batch.num_rows()))
+    }
+}
+
+async fn table(mut rows: Rows, printer: &Printer) -> Result<()> {
+    let mut grid =
+        Grid::new(rows.scan.schema().fields().iter().map(|it| (&*it.name, is_number(it))));
+    while let Some(batch) = rows.next().await? {
+        let with_nulls =
+            |row: Vec<Option<_>>| row.into_iter().map(|it| it.unwrap_or("NULL".into())).collect();
+        let cells: Vec<_> = printer.cells(&batch)?.into_iter().map(with_nulls).collect();
+        output::write(grid.lines(&cells).as_bytes())?;
     }
     // A table without rows still shows its columns.
-    if is_table { output::write(grid.lines(&[]).as_bytes()) } else { Ok(()) }
+    output::write(grid.lines(&[]).as_bytes())
+}
+
+async fn ndjson(mut rows: Rows, printer: &Printer) -> Result<()> {
+    let mut text = Vec::new();
+    while let Some(batch) = rows.next().await? {
+        text.clear();
+        printer.write_ndjson(&batch, &mut text)?;
+        output::write(&text)?;
+    }
+    Ok(())
+}
+
+async fn csv(mut rows: Rows, printer: &Printer) -> Result<()> {
+    let header = rows.scan.schema().fields().iter().map(|field| Some(field.name.clone())).collect();
+    output::write(csv_line(header).as_bytes())?;
+    while let Some(batch) = rows.next().await? {
+        output::write(
+            printer.cells(&batch)?.into_iter().map(csv_line).collect::<String>().as_bytes(),
+        )?;
+    }
+    Ok(())
+}
+
+/// A CSV library cannot be told to quote the empty string but not NULL.
+fn csv_line(cells: Vec<Option<String>>) -> String {
+    let quote = |text: String| match text.is_empty() || text.contains([',', '"', '\r', '\n']) {
+        true => format!("\"{}\"", text.replace('"', "\"\"")),
+        false => text,
+    };
+    let fields: Vec<_> =
+        cells.into_iter().map(|cell| cell.map(quote).unwrap_or_default()).collect();
+    fields.join(",") + "\n"
+}
+
+async fn parquet(mut rows: Rows) -> Result<()> {
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), rows.scan.arrow_schema(), Some(properties))?;
+    while let Some(batch) = rows.next().await? {
+        writer.write(&batch)?;
+        if writer.memory_size() > ROW_GROUP_BYTES {
+            writer.flush()?;
+        }
+        // The writer counts what it has written, and never looks at it again.
+        output::write(&std::mem::take(writer.inner_mut()))?;
+    }
+    output::write(&writer.into_inner()?)
 }
 
 fn is_number(field: &Field) -> bool {
     field.mode != Mode::Repeated
         && matches!(field.kind, Type::Int64 | Type::Float64 | Type::Numeric | Type::BigNumeric)
-}
-
-fn with_nulls(cells: Vec<Option<String>>) -> Vec<String> {
-    cells.into_iter().map(|cell| cell.unwrap_or_else(|| "NULL".into())).collect()
 }

@@ -29,6 +29,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE|a:INT64,b:STRING")]
     schema: Option<String>,
 
+    /// Put the rows in place of the table's own, in one step. Its columns stay
+    #[arg(long)]
+    replace: bool,
+
     /// Load the files once more, though they have been loaded
     #[arg(long)]
     again: bool,
@@ -115,6 +119,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let mut load = Load::new(&client, &args.table, &args.files)
         .read_options(args.reading.options())
         .again(args.again)
+        .replace(args.replace)
         .max_bad_records(args.max_bad_records)
         .checkpoint_interval(args.checkpoint_interval)
         .on_event(move |event| shown.show(event));

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub(crate) mod cat;
+pub(crate) mod compact;
 pub(crate) mod load;
 pub(crate) mod ls;
 pub(crate) mod rm;

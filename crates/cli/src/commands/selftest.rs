@@ -191,7 +191,12 @@ impl Check<'_> {
 
     /// Sorted by id, since Google keeps no order.
     async fn rows(&self) -> Result<Vec<Value>> {
-        let mut scan = self.client.scan(&self.table).await?;
+        // Google's Read API refuses a table whose changes are not merged yet.
+        let table = self.client.table(&self.table).await?;
+        let mut scan = match table.primary_key().is_empty() {
+            true => self.client.scan(&self.table).await?,
+            false => self.client.query(&format!("SELECT * FROM `{}`", table.name)).await?,
+        };
         let (printer, mut text) = (Printer::new(scan.schema()), Vec::new());
         while let Some(batch) = scan.next_batch().await? {
             printer.write_ndjson(&batch, &mut text)?;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rowonce::LocalStore;
@@ -12,7 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::global::{Global, read_file};
-use crate::output;
+use crate::{duration, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,6 +38,11 @@ pub(crate) struct Args {
     #[arg(long, env = "ROWONCE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
 
+    /// How long replaced rows stay readable by their time. The store keeps this setting
+    /// [default: the store's, at first 7d]
+    #[arg(long, env = "ROWONCE_RETENTION", value_name = "TIME", value_parser = duration::parse)]
+    retention: Option<Duration>,
+
     /// Let callers script faults at /rowonce/faults. For tests only
     #[arg(long)]
     faults: bool,
@@ -56,15 +62,14 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let server = Server::bind(&args.listen, options).await?;
     let scratch = args.ephemeral.then(|| TempDir::with_prefix("rowonce-")).transpose();
     let scratch = scratch.context("cannot make a temporary folder; check TMPDIR")?;
-    let store = match &scratch {
-        Some(folder) => LocalStore::open(folder).await?,
-        None => global.store().await?,
-    };
+    let directory = scratch.as_ref().map_or_else(|| global.data(), |it| Ok(it.path().into()))?;
+    let store = LocalStore::open_idle(directory, args.retention).await?;
+    store.warehouse().spawn_upkeep();
     let stop = stop_signal()?;
     output::line(format_args!("listening on {}", server.url()))?;
     start_logging(args.log);
     tracing::info!(data = %store.directory().display(), "serving");
-    server.run(store.backend(), stop).await;
+    server.run(store.warehouse().clone(), stop).await;
     Ok(())
 }
 

@@ -103,6 +103,37 @@ fn every_type_comes_back_unchanged_from_the_store_and_from_a_server() {
 }
 
 #[test]
+fn what_cat_prints_as_csv_loads_back_unchanged() {
+    let folder = Folder::with("schema.json", EVERY_TYPE);
+    folder.write("rows.ndjson", EVERY_VALUE);
+    folder.ok("load d.t rows.ndjson --schema schema.json");
+    folder.write("rows.csv", folder.ok("cat d.t --format csv"));
+    folder.ok("load d.copy rows.csv --schema schema.json");
+    assert_eq!(folder.ok("cat d.copy"), EVERY_VALUE);
+}
+
+#[test]
+fn every_type_survives_compaction_and_goes_into_parquet() {
+    let folder = Folder::with("schema.json", EVERY_TYPE);
+    folder.write("rows.ndjson", EVERY_VALUE);
+    (0..2).for_each(|_| _ = folder.ok("load d.t rows.ndjson --schema schema.json --again"));
+    assert_eq!(folder.json("compact")["compactions"], 1);
+    assert_eq!(folder.ok("cat d.t"), EVERY_VALUE.repeat(2));
+
+    let file = std::fs::File::create(folder.path("t.parquet")).unwrap();
+    assert!(
+        folder.command("cat d.t --format parquet -n 3").stdout(file).status().unwrap().success()
+    );
+    let file = std::fs::File::open(folder.path("t.parquet")).unwrap();
+    let mut batches =
+        parquet::arrow::arrow_reader::ParquetRecordBatchReader::try_new(file, 9).unwrap();
+    let (printer, mut text) =
+        (rowonce::arrow::Printer::new(&EVERY_TYPE.parse().unwrap()), Vec::new());
+    printer.write_ndjson(&batches.next().unwrap().unwrap(), &mut text).unwrap();
+    assert_eq!(String::from_utf8(text).unwrap(), EVERY_VALUE);
+}
+
+#[test]
 fn a_dry_run_shows_the_schema_and_creates_nothing() {
     let folder = Folder::with("pets.csv", PETS);
     let report = folder.json("load d.t pets.csv --dry-run");

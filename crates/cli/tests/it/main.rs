@@ -7,6 +7,7 @@ mod damage;
 mod google;
 mod library;
 mod load;
+mod replace;
 mod serve;
 mod support;
 mod tables;

@@ -38,6 +38,18 @@ fn cat_stops_at_its_limit_or_when_its_reader_leaves() {
 }
 
 #[test]
+fn cat_filters_with_where_and_names_what_it_cannot() {
+    let folder = Folder::with("a.csv", "id,day\n1,2024-01-01\n2,2024-02-01\n3,\n");
+    folder.ok("load d.t a.csv");
+    let cat = |predicate| {
+        Ended::from(folder.command("cat d.t --format csv --where").arg(predicate).output().unwrap())
+    };
+    assert_eq!(cat("day > '2024-01-15' OR day IS NULL").success(), "id,day\n2,2024-02-01\n3,\n");
+    cat("dya = 1").fails(1, &["dya", "not a column"]);
+    cat("LENGTH(day) = 1").fails(1, &["LENGTH"]);
+}
+
+#[test]
 fn ls_show_and_rm_work_alike_on_the_store_and_on_a_server() {
     let folder = Folder::with("a.ndjson", "{\"id\":1,\"tags\":[{\"k\":\"v\"}]}\n");
     let server = folder.serve();

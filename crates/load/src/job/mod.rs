@@ -3,6 +3,7 @@
 mod error;
 mod feed;
 mod rejects;
+mod replace;
 mod report;
 mod run;
 mod saved;
@@ -34,6 +35,7 @@ pub struct Load {
     read: ReadOptions,
     schema: Option<Schema>,
     again: bool,
+    replace: bool,
     max_bad_records: u64,
     rejects: Option<PathBuf>,
     checkpoint_interval: Duration,
@@ -54,6 +56,7 @@ impl Load {
             read: ReadOptions::default(),
             schema: None,
             again: false,
+            replace: false,
             max_bad_records: 0,
             rejects: None,
             checkpoint_interval: Duration::from_secs(10),
@@ -74,6 +77,14 @@ impl Load {
     /// Loads the files once more if they have been loaded already.
     pub fn again(self, again: bool) -> Self {
         Self { again, ..self }
+    }
+
+    /// Puts the rows in place of the table's own, in one step. Its schema and its key stay.
+    ///
+    /// It goes by way of a staging table and a query job, which Google bills. A finished one is run
+    /// again if the table has changed since.
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
     }
 
     /// How many bad records may be left out before the load fails. The default is none.
@@ -98,7 +109,7 @@ impl Load {
 
     /// Runs or resumes the load, and keeps its progress in `checkpoints`.
     pub async fn run(self, checkpoints: impl Checkpoints) -> Result<Report, LoadError> {
-        run::write(&self, checkpoints).await
+        run::write(&self, Arc::new(checkpoints)).await
     }
 
     /// Checks every record as [`Self::run`] would, and changes nothing but the rejects file.

@@ -1,5 +1,6 @@
 //! Sends the rows through an atomic writer, with a checkpoint now and then.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use rowonce_client::Checkpoints;
@@ -9,31 +10,61 @@ use rowonce_transport::Table;
 use super::feed::Feed;
 use super::saved::Saved;
 use super::target::Target;
-use super::{Event, Load, LoadError, Outcome, Pass, Report};
+use super::{Event, Load, LoadError, Outcome, Pass, Report, replace};
 
-pub(super) async fn write(load: &Load, checkpoints: impl Checkpoints) -> Result<Report, LoadError> {
+pub(super) async fn write(
+    load: &Load,
+    checkpoints: Arc<dyn Checkpoints>,
+) -> Result<Report, LoadError> {
     let mut target = Target::survey(load).await?;
     let table = target.table(load).await?;
-    let writer = open_writer(load, &target, &table, checkpoints).await?;
+    let ended = match load.replace {
+        true => replace::write(load, &target, &table, checkpoints).await,
+        false => fill(load, &target, &table, checkpoints).await,
+    };
+    match ended {
+        Ok((Outcome::AlreadyLoaded, _)) => {
+            Ok(report(target, Outcome::AlreadyLoaded, Saved::default()))
+        }
+        Ok((outcome, totals)) => Ok(report(target, outcome, totals)),
+        Err(error) => {
+            // The table stays after any other failure, because the next run resumes into it.
+            if target.existing.is_none() && !matches!(error, LoadError::Client(_)) {
+                // If this fails too, an empty table is left, and the first error matters more.
+                let _ = load.client.delete_table_if_empty(&table).await;
+            }
+            Err(error)
+        }
+    }
+}
+
+/// Adds the rows to this table, and returns the totals of whichever runs did that.
+pub(super) async fn fill(
+    load: &Load,
+    target: &Target,
+    table: &Table,
+    checkpoints: Arc<dyn Checkpoints>,
+) -> Result<(Outcome, Saved), LoadError> {
+    let on_event = load.on_event.clone();
+    let writer = (load.client.writer(&table.name.path()).again(load.again))
+        .name(format!("load/{}", identity(target, table)))
+        .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }));
+    let writer = writer.atomic(checkpoints).await?;
     let saved = Saved::parse(writer.position())?;
     match writer.committed() {
-        Some(Committed::Earlier) => Ok(report(target, Outcome::AlreadyLoaded, Saved::default())),
+        Some(Committed::Earlier) => Ok((Outcome::AlreadyLoaded, saved)),
         Some(Committed::OnOpening) => {
             load.tell(Event::Resumed { rows: saved.written });
-            Ok(report(target, Outcome::Loaded, saved))
+            Ok((Outcome::Loaded, saved))
         }
-        None => match send(load, &target, writer, saved).await {
-            Ok(totals) => Ok(report(target, Outcome::Loaded, totals)),
-            Err(error) => {
-                // The table stays after any other failure, because the next run resumes into it.
-                if target.existing.is_none() && !matches!(error, LoadError::Client(_)) {
-                    // If this fails too, an empty table is left, and the first error matters more.
-                    let _ = load.client.delete_table_if_empty(&table).await;
-                }
-                Err(error)
-            }
-        },
+        None => Ok((Outcome::Loaded, send(load, target, writer, saved).await?)),
     }
+}
+
+/// What makes two runs the same load. A table that is created again is another.
+pub(super) fn identity(target: &Target, table: &Table) -> String {
+    let created = table.created_millis.unwrap_or_default();
+    format!("{}/{created}/{:032x}", table.name, target.input.fingerprint())
 }
 
 pub(super) async fn check(load: &Load) -> Result<Report, LoadError> {
@@ -43,20 +74,6 @@ pub(super) async fn check(load: &Load) -> Result<Report, LoadError> {
     while feed.next(&mut totals).await.is_some() {}
     feed.finish().await?;
     Ok(report(target, Outcome::Checked, totals))
-}
-
-async fn open_writer(
-    load: &Load,
-    target: &Target,
-    table: &Table,
-    checkpoints: impl Checkpoints,
-) -> Result<AtomicWriter<()>, LoadError> {
-    let created = table.created_millis.unwrap_or_default();
-    let identity = format!("load/{}/{created}/{:032x}", target.name, target.input.fingerprint());
-    let on_event = load.on_event.clone();
-    let writer = (load.client.writer(&load.table).name(identity).again(load.again))
-        .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }));
-    Ok(writer.atomic(checkpoints).await?)
 }
 
 async fn send(

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::LoadError;
@@ -23,21 +24,11 @@ pub(super) struct Saved {
 
 impl Saved {
     pub(super) fn parse(position: Option<&[u8]>) -> Result<Self, LoadError> {
-        let damaged = || LoadError::Progress("is damaged; remove the table and load it afresh");
-        match position {
-            None => Ok(Self::default()),
-            Some([FORMAT, json @ ..]) => serde_json::from_slice(json).map_err(|_| damaged()),
-            Some([format, ..]) if *format > FORMAT => {
-                Err(LoadError::Progress("was written by a newer rowonce; upgrade this one"))
-            }
-            Some(_) => Err(damaged()),
-        }
+        position.map_or(Ok(Self::default()), decode)
     }
 
     pub(super) fn to_bytes(self) -> Vec<u8> {
-        let mut bytes = vec![FORMAT];
-        serde_json::to_writer(&mut bytes, &self).expect("numbers always serialize");
-        bytes
+        encode(&self)
     }
 
     /// The time until the next checkpoint. It grows, so that no load outgrows its commit.
@@ -47,6 +38,23 @@ impl Saved {
             doublings => wanted.max(Duration::from_secs(1 << doublings.min(32))),
         }
     }
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, LoadError> {
+    let damaged = || LoadError::Progress("is damaged; remove the table and load it afresh");
+    match bytes {
+        [FORMAT, json @ ..] => serde_json::from_slice(json).map_err(|_| damaged()),
+        [format, ..] if *format > FORMAT => {
+            Err(LoadError::Progress("was written by a newer rowonce; upgrade this one"))
+        }
+        _ => Err(damaged()),
+    }
+}
+
+pub(super) fn encode(state: &impl Serialize) -> Vec<u8> {
+    let mut bytes = vec![FORMAT];
+    serde_json::to_writer(&mut bytes, state).expect("numbers and strings always serialize");
+    bytes
 }
 
 #[cfg(test)]

@@ -2,47 +2,20 @@
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{FromRequestParts, Path, Query, State};
-use axum::response::{IntoResponse, Response};
+use axum::extract::State;
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
-use http::header::IF_MATCH;
-use http::request::Parts;
 use http::{Method, StatusCode};
 use rowonce_transport::{Dataset, Page, Settings, Table};
-use rowonce_wire::{DatasetName, NameError, TableName};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Answer, Failure, invalid, json_body, reply};
+use super::call::Call;
+use super::{Answer, Failure, PROJECT, invalid, json_body, list, reply};
 use crate::App;
 
-/// What a request says outside its body.
-struct Call {
-    method: Method,
-    etag: Option<String>,
-    names: Names,
-    parameters: Parameters,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Names {
-    project: String,
-    dataset: String,
-    table: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Parameters {
-    page_token: String,
-    delete_contents: String,
-    creation_time: i64,
-}
-
 pub(super) fn routes() -> Router<App> {
-    let datasets = "/bigquery/v2/projects/{project}/datasets";
+    let datasets = &format!("{PROJECT}/datasets");
     let tables = format!("{datasets}/{{dataset}}/tables");
     Router::new()
         .route(datasets, get(list_datasets).post(create_dataset))
@@ -69,8 +42,10 @@ async fn get_dataset(State(app): State<App>, call: Call) -> Answer {
 }
 
 async fn list_datasets(State(app): State<App>, call: Call) -> Answer {
-    let page =
+    let mut page =
         app.backend.tables.list_datasets(&call.names.project, &call.parameters.page_token).await?;
+    page.items.retain(|it| call.parameters.all.is_set() || !it.name.id().starts_with('_'));
+    limit(&mut page, call.parameters.max_results, |dataset| dataset.name.id());
     Ok(list("bigquery#datasetList", "datasets", page))
 }
 
@@ -81,7 +56,7 @@ async fn change_dataset(State(app): State<App>, call: Call, body: Body) -> Answe
 }
 
 async fn delete_dataset(State(app): State<App>, call: Call) -> Answer {
-    let with_tables = call.parameters.delete_contents.eq_ignore_ascii_case("true");
+    let with_tables = call.parameters.delete_contents.is_set();
     app.backend.tables.delete_dataset(&call.dataset()?, with_tables).await?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
@@ -97,8 +72,9 @@ async fn get_table(State(app): State<App>, call: Call) -> Answer {
 }
 
 async fn list_tables(State(app): State<App>, call: Call) -> Answer {
-    let page =
+    let mut page =
         app.backend.tables.list_tables(&call.dataset()?, &call.parameters.page_token).await?;
+    limit(&mut page, call.parameters.max_results, |table| table.name.id());
     Ok(list("bigquery#tableList", "tables", page))
 }
 
@@ -138,12 +114,12 @@ async fn resource<T: DeserializeOwned>(
     serde_json::from_value(resource).map_err(invalid)
 }
 
-fn list(kind: &str, key: &str, page: Page<impl Serialize>) -> Response {
-    let mut list = json!({ "kind": kind, key: page.items });
-    if let Some(next) = page.next {
-        list["nextPageToken"] = next.into();
+/// A page's token is the id of the entry before it.
+fn limit<T>(page: &mut Page<T>, most: Option<u64>, id: fn(&T) -> &str) {
+    if let Some(most) = most.filter(|&most| most > 0 && most < page.items.len() as u64) {
+        page.items.truncate(most as usize);
+        page.next = page.items.last().map(|last| id(last).into());
     }
-    reply(&list)
 }
 
 impl Call {
@@ -165,25 +141,5 @@ impl Call {
             }
         }
         Ok(patch)
-    }
-
-    fn dataset(&self) -> Result<DatasetName, NameError> {
-        DatasetName::new(&self.names.project, &self.names.dataset)
-    }
-
-    fn table(&self) -> Result<TableName, NameError> {
-        self.dataset()?.table(&self.names.table)
-    }
-}
-
-impl FromRequestParts<App> for Call {
-    type Rejection = Failure;
-
-    async fn from_request_parts(parts: &mut Parts, state: &App) -> Result<Self, Failure> {
-        let Path(names) = Path::from_request_parts(parts, state).await.map_err(invalid)?;
-        let Query(parameters) = Query::try_from_uri(&parts.uri).map_err(invalid)?;
-        let etag = parts.headers.get(IF_MATCH).map(|etag| String::from_utf8_lossy(etag.as_bytes()));
-        let etag = etag.map(|etag| etag.trim_matches('"').to_owned()).filter(|etag| etag != "*");
-        Ok(Self { method: parts.method.clone(), etag, names, parameters })
     }
 }

@@ -1,20 +1,29 @@
 //! BigQuery's REST API.
 
+mod call;
 mod catalog;
+mod data;
+mod jobs;
+mod load;
+mod upload;
 
 use axum::Router;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
+use rowonce_transport::Page;
 use rowonce_transport::remote::http_status;
 use rowonce_wire::{Code, NameError, Status};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+pub(crate) use upload::Uploads;
 
 use crate::App;
 
 /// Holds 10,000 columns with the longest names and descriptions.
 const MAX_BODY_BYTES: usize = 16 << 20;
+const MAX_JSON_VALUES: usize = 250_000;
+const PROJECT: &str = "/bigquery/v2/projects/{project}";
 
 pub(crate) type Answer = Result<Response, Failure>;
 
@@ -22,19 +31,38 @@ pub(crate) type Answer = Result<Response, Failure>;
 pub(crate) struct Failure(pub(crate) Status);
 
 pub(crate) fn routes() -> Router<App> {
-    catalog::routes()
+    catalog::routes().merge(data::routes()).merge(jobs::routes()).merge(upload::routes())
+}
+
+async fn read_body(body: Body) -> Result<Bytes, Failure> {
+    let limit = MAX_BODY_BYTES >> 20;
+    let unread = |error| invalid(format_args!("cannot read a body of up to {limit} MiB: {error}"));
+    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(unread)
 }
 
 pub(crate) async fn json_body(body: Body) -> Result<Value, Failure> {
-    let limit = MAX_BODY_BYTES >> 20;
-    let unread = |error| invalid(format_args!("cannot read a body of up to {limit} MiB: {error}"));
-    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(unread)?;
-    serde_json::from_slice(&body)
-        .map_err(|error| invalid(format_args!("the body is not JSON: {error}")))
+    let not_json = |error| invalid(format_args!("the body is not JSON: {error}"));
+    let body = read_body(body).await?;
+    // As a tree, each value takes dozens of bytes, however short its text is.
+    if body.iter().filter(|byte| b",[{".contains(byte)).count() > MAX_JSON_VALUES {
+        return Err(invalid(format_args!("the body has more than {MAX_JSON_VALUES} values")));
+    }
+    serde_json::from_slice(&body).map_err(not_json)
+}
+
+fn list(kind: &str, key: &str, page: Page<impl Serialize>) -> Response {
+    let mut list = json!({ "kind": kind, key: page.items });
+    if let Some(next) = page.next {
+        list["nextPageToken"] = next.into();
+    }
+    reply(&list)
 }
 
 pub(crate) fn reply(resource: &impl Serialize) -> Response {
-    let body = serde_json::to_vec(resource).expect("a resource has only string keys");
+    json_response(serde_json::to_vec(resource).expect("a resource has only string keys"))
+}
+
+fn json_response(body: Vec<u8>) -> Response {
     ([(CONTENT_TYPE, "application/json; charset=UTF-8")], body).into_response()
 }
 

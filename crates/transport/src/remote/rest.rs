@@ -1,4 +1,4 @@
-//! Datasets and tables over BigQuery's REST API.
+//! Datasets, tables and jobs over BigQuery's REST API.
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, IF_MATCH};
@@ -7,9 +7,10 @@ use http_body_util::{BodyExt, Full, Limited};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Remote, escape, status};
-use crate::{Dataset, Page, Result, Settings, Table, TableApi, async_trait};
+use crate::{Dataset, JobApi, Page, Result, Settings, Table, TableApi, async_trait};
 
 const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
@@ -79,6 +80,19 @@ impl TableApi for Remote {
         // A route of its own, since Google would ignore a parameter and delete the table.
         let path = format!("{}/deleteIfEmpty?creationTime={created_millis}", table_path(name));
         self.exchange(Method::POST, path, Bytes::new()).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl JobApi for Remote {
+    async fn insert_job(&self, project: &str, job: &Value) -> Result<Value> {
+        self.read(Method::POST, format!("projects/{}/jobs", escape(project)), json(job)).await
+    }
+
+    async fn get_job(&self, project: &str, id: &str, location: &str) -> Result<Value> {
+        let [project, id, location] = [project, id, location].map(escape);
+        let path = format!("projects/{project}/jobs/{id}?location={location}");
+        self.read(Method::GET, path, Bytes::new()).await
     }
 }
 

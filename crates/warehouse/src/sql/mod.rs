@@ -1,10 +1,13 @@
-//! The little GoogleSQL that the warehouse reads: single expressions.
+//! The little GoogleSQL that the warehouse reads: expressions, and the statements of its jobs.
 
 mod condition;
 mod escapes;
 pub(crate) mod literal;
 mod operand;
+mod parameters;
+mod plan;
 mod predicate;
+mod statement;
 
 use std::fmt::Display;
 
@@ -15,7 +18,9 @@ use sqlparser::dialect::BigQueryDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+pub(crate) use plan::QueryPlan;
 pub(crate) use predicate::Predicate;
+pub(crate) use statement::Statement;
 
 use crate::invalid;
 
@@ -31,22 +36,28 @@ const MAX_CHAIN_TOKENS: usize = 2000;
 /// Every string in the tree is a `SingleQuotedString` with its escapes resolved. A RANGE literal is
 /// a CAST of its string.
 pub(crate) fn parse_expr(text: &str) -> Result<Expr> {
-    if text.len() > MAX_BYTES {
-        return Err(syntax(format_args!("it is longer than {MAX_BYTES} bytes")));
-    }
-    // The tokenizer resolves MySQL's escapes, which are not GoogleSQL's.
-    let mut tokenizer = Tokenizer::new(&BigQueryDialect, text).with_unescape(false);
-    let mut tokens = tokenizer.tokenize().map_err(syntax)?;
-    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
-    check_size(&tokens)?;
-    let tokens = tokens.into_iter().map(resolve_string).collect::<Result<_>>()?;
-    let parser = Parser::new(&BigQueryDialect).with_recursion_limit(3 * MAX_BRACKETS);
-    let mut parser = parser.with_tokens(rewrite_types(tokens));
+    let mut parser = parser(tokenize(text)?)?;
     let expr = parser.parse_expr().map_err(syntax)?;
     match parser.next_token().token {
         Token::EOF => Ok(expr),
         extra => Err(syntax(format_args!("{extra} follows its end"))),
     }
+}
+
+fn tokenize(text: &str) -> Result<Vec<Token>> {
+    if text.len() > MAX_BYTES {
+        return Err(syntax(format_args!("it is longer than {MAX_BYTES} bytes")));
+    }
+    // The tokenizer resolves MySQL's escapes, which are not GoogleSQL's.
+    let mut tokenizer = Tokenizer::new(&BigQueryDialect, text).with_unescape(false);
+    let tokens = tokenizer.tokenize().map_err(syntax)?.into_iter();
+    tokens.filter(|token| !matches!(token, Token::Whitespace(_))).map(resolve_string).collect()
+}
+
+fn parser(tokens: Vec<Token>) -> Result<Parser<'static>> {
+    check_size(&tokens)?;
+    let parser = Parser::new(&BigQueryDialect).with_recursion_limit(3 * MAX_BRACKETS);
+    Ok(parser.with_tokens(rewrite_types(tokens)))
 }
 
 fn check_size(tokens: &[Token]) -> Result<()> {
@@ -130,5 +141,5 @@ fn array_type_start(tokens: &[Token]) -> Option<usize> {
 }
 
 fn syntax(problem: impl Display) -> Status {
-    invalid(format_args!("the SQL expression is not valid: {:.300}", problem.to_string()))
+    invalid(format_args!("the SQL is not valid: {:.300}", problem.to_string()))
 }

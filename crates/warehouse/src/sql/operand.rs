@@ -18,7 +18,7 @@ use super::literal;
 use crate::invalid;
 
 /// The types that have an order. A number also passes for each kind of number after its own.
-const ORDERED: [Type; 11] = {
+pub(super) const ORDERED: [Type; 11] = {
     use Type::*;
     [Int64, Numeric, BigNumeric, Float64, Bool, String, Bytes, Date, DateTime, Time, Timestamp]
 };

@@ -1,4 +1,4 @@
-//! Removes tables, streams, sessions and unpublished writes whose time is up.
+//! Removes tables, streams, sessions, jobs and unpublished writes whose time is up.
 
 use futures_util::future::try_join_all;
 use rowonce_store::Txn;
@@ -7,13 +7,14 @@ use serde::de::DeserializeOwned;
 
 use super::{PAGE, Upkeep};
 use crate::catalog::drop_table;
+use crate::jobs::{JOBS_PREFIX, JobRecord};
 use crate::records::{
     Read, SESSIONS_PREFIX, STAGINGS_PREFIX, SessionRecord, StagingRecord, StreamRecord,
     TableRecord, now_micros,
 };
 use crate::{Warehouse, micros};
 
-/// A stored session may hold a restriction of a megabyte.
+/// A stored session or job may hold a megabyte of SQL.
 const SESSIONS_PAGE: u32 = 16;
 
 impl Warehouse {
@@ -45,6 +46,8 @@ impl Warehouse {
         let now = now_micros();
         let session = |session: &Read<SessionRecord>, _: &mut Txn| session.expires_micros < now;
         done.expired_sessions += self.remove_where(SESSIONS_PREFIX, SESSIONS_PAGE, session).await?;
+        let job = |job: &Read<JobRecord>, _: &mut Txn| job.has_expired();
+        self.remove_where(JOBS_PREFIX, SESSIONS_PAGE, job).await?;
         let staging = |staging: &Read<StagingRecord>, txn: &mut Txn| {
             txn.drop_staged(&staging.log, staging.name());
             now - staging.active_micros >= micros(self.options.orphan_grace)
@@ -65,7 +68,7 @@ impl Warehouse {
         loop {
             let records: Vec<Read<T>> = self.read_page(prefix, &after, page).await?;
             let Some(last) = records.last() else { return Ok(removed) };
-            after = last.name().into();
+            after = last.key[prefix.len()..].into();
             let mut commits = Vec::new();
             for record in records {
                 let mut txn = Txn::new();

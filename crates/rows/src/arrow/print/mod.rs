@@ -1,5 +1,6 @@
 //! Batches as NDJSON, and as plain text for a table on a terminal.
 
+mod rest;
 mod text;
 mod view;
 
@@ -42,6 +43,24 @@ impl Printer {
             out.push(b'\n');
         }
         Ok(())
+    }
+
+    /// Appends rows as BigQuery's REST API lists them, each after a comma unless `out` is empty,
+    /// until `out` has `enough` bytes. Returns how many. A TIMESTAMP is in microseconds or seconds.
+    pub fn write_rest(
+        &self,
+        batch: &RecordBatch,
+        in_micros: bool,
+        enough: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<usize, BatchError> {
+        let (columns, mut row) = (self.views(batch)?, 0);
+        while row < batch.num_rows() && out.len() < enough {
+            out.extend((!out.is_empty()).then_some(b','));
+            rest::write_record(&columns, row, in_micros, out)?;
+            row += 1;
+        }
+        Ok(row)
     }
 
     /// Each row's cells, with `None` for NULL. Scalars have no quotes or escapes; the rest is JSON.

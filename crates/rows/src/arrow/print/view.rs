@@ -22,10 +22,10 @@ pub(super) struct View<'a> {
     /// `"name":`, after a comma unless it is the first.
     key: Vec<u8>,
     nulls: Option<&'a NullBuffer>,
-    values: Values<'a>,
+    pub(super) values: Values<'a>,
 }
 
-enum Values<'a> {
+pub(super) enum Values<'a> {
     Bool(&'a BooleanArray),
     Int64(&'a [i64]),
     Float64(&'a [f64]),
@@ -33,11 +33,12 @@ enum Values<'a> {
     Json(&'a StringArray),
     Quoted(Quoted<'a>),
     Struct(Vec<View<'a>>),
+    Range(Vec<View<'a>>),
     List(&'a [i32], Box<View<'a>>),
 }
 
 /// Types that are JSON strings and never need an escape.
-enum Quoted<'a> {
+pub(super) enum Quoted<'a> {
     Numeric(&'a [i128]),
     BigNumeric(&'a [i256]),
     Bytes(&'a BinaryArray),
@@ -102,7 +103,7 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    fn write_json(&self, row: usize, out: &mut Vec<u8>) -> Result<(), BatchError> {
+    pub(super) fn write_json(&self, row: usize, out: &mut Vec<u8>) -> Result<(), BatchError> {
         match &self.values {
             _ if self.is_null(row) => out.extend_from_slice(b"null"),
             Values::Bool(array) if array.value(row) => out.extend_from_slice(b"true"),
@@ -123,7 +124,7 @@ impl<'a> View<'a> {
                 values.write(row, out).map_err(|expected| self.refuse(expected))?;
                 out.push(b'"');
             }
-            Values::Struct(fields) => write_object(fields, row, out)?,
+            Values::Struct(fields) | Values::Range(fields) => write_object(fields, row, out)?,
             Values::List(offsets, elements) => {
                 out.push(b'[');
                 for element in offsets[row]..offsets[row + 1] {
@@ -137,7 +138,7 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    fn is_null(&self, row: usize) -> bool {
+    pub(super) fn is_null(&self, row: usize) -> bool {
         self.nulls.is_some_and(|nulls| nulls.is_null(row))
     }
 
@@ -161,7 +162,7 @@ impl<'a> Values<'a> {
                 return Self::Struct(views(fields, array.as_struct().columns()));
             }
             Type::Range(of) => {
-                return Self::Struct(views(&bounds(*of), array.as_struct().columns()));
+                return Self::Range(views(&bounds(*of), array.as_struct().columns()));
             }
             Type::Numeric => Quoted::Numeric(array.as_primitive::<Decimal128Type>().values()),
             Type::BigNumeric => Quoted::BigNumeric(array.as_primitive::<Decimal256Type>().values()),

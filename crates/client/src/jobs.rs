@@ -1,0 +1,84 @@
+//! Query jobs.
+
+use std::time::Duration;
+
+use rowonce_wire::{Code, Status, TableName};
+use serde_json::{Value, json};
+
+use crate::{Client, Result};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+impl Client {
+    /// Runs a query and begins to read its result. Google bills it.
+    ///
+    /// rowonce's own tables answer only a SELECT of one table's columns or count.
+    #[cfg(feature = "arrow")]
+    pub async fn query(&self, sql: &str) -> Result<crate::Scan> {
+        let id = format!("rowonce_{:032x}", fastrand::u128(..));
+        let job = self.run_job(&id, "", json!({"query": sql})).await?;
+        let table = &job["configuration"]["query"]["destinationTable"];
+        match ["projectId", "datasetId", "tableId"].map(|part| table[part].as_str()) {
+            [Some(project), Some(dataset), Some(id)] => {
+                self.scan(&format!("projects/{project}/datasets/{dataset}/tables/{id}")).await
+            }
+            _ => Err(crate::Error::Config("the statement has run, but gives no rows".into())),
+        }
+    }
+
+    /// Gives `table` the rows of `source` in place of its own, in one step. Its schema, key and
+    /// policies stay. It is a query job, which Google bills.
+    ///
+    /// A job id takes effect only once. So save the id first, and repeat the call after a crash.
+    pub async fn replace_rows(&self, table: &str, source: &str, job_id: &str) -> Result<()> {
+        let (table, source) = (self.table(table).await?, self.table_name(source)?);
+        let dataset = table.name.dataset();
+        let query = json!({
+            "query": format!("SELECT * FROM {}", quoted(&source)),
+            "destinationTable": {
+                "projectId": dataset.project(), "datasetId": dataset.id(), "tableId": table.name.id(),
+            },
+            "createDisposition": "CREATE_NEVER",
+            "writeDisposition": "WRITE_TRUNCATE_DATA",
+        });
+        let location = table.settings.get("location").and_then(Value::as_str);
+        self.run_job(job_id, location.unwrap_or_default(), query).await.map(drop)
+    }
+
+    /// Inserts a query job unless its id is taken, and waits for its end.
+    async fn run_job(&self, id: &str, location: &str, mut query: Value) -> Result<Value> {
+        let (jobs, project) = (&self.backend().jobs, self.project());
+        let mut reference = json!({"projectId": project, "jobId": id});
+        if !location.is_empty() {
+            reference["location"] = location.into();
+        }
+        query["useLegacySql"] = false.into();
+        let request = json!({"jobReference": reference, "configuration": {"query": query}});
+        let mut job = match self.retry(|| jobs.insert_job(project, &request)).await {
+            Err(error) if error.code() == Some(Code::AlreadyExists) => request,
+            inserted => inserted?,
+        };
+        let mut pause = Duration::from_millis(10);
+        while job["status"]["state"] != "DONE" {
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 3 / 2);
+            let location = job["jobReference"]["location"].as_str().unwrap_or_default();
+            job = self.retry(|| jobs.get_job(project, id, location)).await?;
+        }
+        let failure = &job["status"]["errorResult"];
+        let code = match failure["reason"].as_str() {
+            None => return Ok(job),
+            Some("notFound") => Code::NotFound,
+            Some("accessDenied") => Code::PermissionDenied,
+            Some("invalid" | "invalidQuery") => Code::InvalidArgument,
+            Some(_) => Code::FailedPrecondition,
+        };
+        let problem = failure["message"].as_str().unwrap_or("the job has failed");
+        Err(crate::Error::JobFailed(Status::new(code, problem)))
+    }
+}
+
+/// No valid name has a backtick or a backslash.
+fn quoted(table: &TableName) -> String {
+    format!("`{}.{}.{}`", table.dataset().project(), table.dataset().id(), table.id())
+}
