@@ -111,7 +111,9 @@ def test_a_schema_grows_under_its_etag(rest, create):
 
 def test_settings_are_echoed_and_an_expired_table_is_gone(rest, create):
     by_month = bigquery.TimePartitioning("MONTH", "day")
-    table = create(SchemaField("day", "DATE"), time_partitioning=by_month, clustering_fields=["day"])
+    table = create(
+        SchemaField("day", "DATE"), time_partitioning=by_month, clustering_fields=["day"]
+    )
     table = rest.get_table(table)
     assert (table.time_partitioning, table.clustering_fields) == (by_month, ["day"])
     table.expires = INSTANT

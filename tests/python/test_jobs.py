@@ -131,7 +131,7 @@ def test_a_destination_follows_its_disposition(rest, people, new):
 
 def test_a_job_id_takes_effect_once(rest, people, new):
     config = QueryJobConfig(destination=new, write_disposition="WRITE_APPEND")
-    rest.query(f"SELECT * FROM {people}", config, job_id="only-once").result()
+    rest.query(f"SELECT * FROM {people}", config, job_id="only-once", job_retry=None).result()
     with pytest.raises(exceptions.Conflict):
         rest.query(f"SELECT * FROM {people}", config, job_id="only-once", job_retry=None)
     assert rest.get_job("only-once").state == "DONE"
