@@ -16,6 +16,10 @@ impl FromStr for Schema {
                 RestSchema { fields: serde_json::from_str(text).map_err(syntax)? }.into_schema()?
             }
             Some('{') => serde_json::from_str::<RestSchema>(text).map_err(syntax)?.into_schema()?,
+            _ if text.contains("\"name\"") => {
+                let problem = "its JSON must come first; remove the comment or fence before it";
+                return Err(SchemaError::Syntax(problem.into()));
+            }
             _ => Self::new(split_columns(text).map(parse_column).collect::<Result<Vec<_>, _>>()?)?,
         };
         if schema.fields().is_empty() {

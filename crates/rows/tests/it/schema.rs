@@ -89,3 +89,9 @@ fn any_text_has_a_legal_name() {
         assert!(Schema::new([Field::new(legal, Type::Bool)]).is_ok());
     }
 }
+
+#[test]
+fn json_behind_a_comment_is_not_read_as_the_short_form() {
+    let error = "// orders\n[{\"name\": \"id\", \"type\": \"INT64\"}]".parse::<Schema>();
+    assert!(error.unwrap_err().to_string().contains("comment"));
+}
