@@ -61,14 +61,19 @@ impl Client {
             Err(Error::Refused(status)) => Err(status),
             other => Ok(other),
         };
-        self.retry(&only_refusals).await?
+        self.retry(&only_refusals).await?.inspect(|_| self.note_table_change())
     }
 
     /// Replaces the properties that `patch` has, as the REST API spells them, and removes those
     /// that it sets to null.
     pub async fn patch_table(&self, table: &str, patch: &Settings) -> Result<Table> {
         let name = self.table_name(table)?;
-        self.retry(|| self.backend().tables.patch_table(&name, patch, None)).await
+        let patched = self.retry(|| self.backend().tables.patch_table(&name, patch, None)).await;
+        patched.inspect(|_| self.note_table_change())
+    }
+
+    fn note_table_change(&self) {
+        self.table_changes().fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     }
 
     /// Deletes a table with its rows and streams.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use rowonce_append::Backoff;
@@ -24,6 +24,7 @@ struct Inner {
     config: Config,
     has_answered: AtomicBool,
     pools: Pools,
+    table_changes: AtomicU64,
 }
 
 /// How a [`Client`] behaves.
@@ -46,12 +47,14 @@ pub struct Config {
 }
 
 impl Client {
-    /// A client of this back end.
+    /// For the facade. No part of the API.
+    #[doc(hidden)]
     pub fn new(backend: Backend, config: Config) -> Self {
         Self(Arc::new(Inner {
             backend,
             config,
             has_answered: AtomicBool::new(false),
+            table_changes: 0.into(),
             pools: Pools::default(),
         }))
     }
@@ -130,7 +133,16 @@ impl Client {
         let Config { retry_for, connect_for, .. } = *self.config();
         let has_answered = self.0.has_answered.load(Ordering::Relaxed);
         let patience = if has_answered { retry_for } else { connect_for.min(retry_for) };
-        Retries { backoff: Backoff::new(patience, fastrand::u64(..)), patience }
+        Retries::new(patience)
+    }
+
+    pub(crate) fn retries_for_lag(&self) -> Retries {
+        Retries::new(self.config().metadata_lag)
+    }
+
+    /// Rises whenever this client changes a table, which outdates what its writers remember.
+    pub(crate) fn table_changes(&self) -> &AtomicU64 {
+        &self.0.table_changes
     }
 }
 
@@ -140,6 +152,10 @@ pub(crate) struct Retries {
 }
 
 impl Retries {
+    fn new(patience: Duration) -> Self {
+        Self { backoff: Backoff::new(patience, fastrand::u64(..)), patience }
+    }
+
     /// Waits for the next attempt, unless patience has run out.
     pub(crate) async fn wait(&mut self, status: Status) -> Result<()> {
         let Some(delay) = self.backoff.handle_failure(&status, now()) else {

@@ -56,6 +56,9 @@ pub enum Error {
     /// The atomic write with this name is committed.
     #[error("{}", Stop::AlreadyCommitted)]
     AlreadyCommitted,
+    /// The callback for bad rows could not take one.
+    #[error("a bad row could not be set aside, so the writer has stopped: {0}")]
+    DeadLetter(String),
     /// A checkpoint could not be read or saved.
     #[error("{0}")]
     Checkpoint(String),

@@ -41,6 +41,8 @@ pub struct Config {
     pub skip_bad_rows: bool,
     /// Whether an atomic write begins anew if the saved one is committed, or its fate unknowable.
     pub again: bool,
+    /// Names what the writer writes to. It is saved, and a state saved for anything else is refused.
+    pub destination: String,
 }
 
 impl Default for Config {
@@ -53,6 +55,7 @@ impl Default for Config {
             new_table_grace: Duration::ZERO,
             skip_bad_rows: false,
             again: false,
+            destination: String::new(),
         }
     }
 }

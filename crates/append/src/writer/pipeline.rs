@@ -158,7 +158,8 @@ impl<P: Payload> Pipeline<P> {
         events: &mut Events<P>,
     ) -> Result<(), Trouble> {
         self.link = Link::Closed;
-        if let Some(last) = self.sent.back() {
+        // A stream expires only after days without an append, so none of these can be in it.
+        if let Some(last) = self.sent.back().filter(|_| status.code() != Code::NotFound) {
             self.unsettled_end = self.unsettled_end.max(last.end());
         }
         let repeat = self.sent.front().is_some_and(|first| self.is_repeat(&status, first));

@@ -14,6 +14,8 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub(super) mode: Mode,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) destination: String,
     pub(super) epoch: u64,
     /// Tells apart two writers that raise the epoch at the same moment.
     pub(super) owner: u32,
@@ -49,11 +51,18 @@ pub(super) struct SavedStream {
 }
 
 impl Saved {
-    pub(super) fn new(mode: Mode) -> Self {
-        Self { mode, epoch: 0, owner: 0, commit: Commit::NotBegun, checkpoints: Vec::new() }
+    pub(super) fn new(mode: Mode, destination: &str) -> Self {
+        Self {
+            mode,
+            destination: destination.into(),
+            epoch: 0,
+            owner: 0,
+            commit: Commit::NotBegun,
+            checkpoints: Vec::new(),
+        }
     }
 
-    pub(super) fn decode(bytes: &[u8], mode: Mode) -> Result<Self, Error> {
+    pub(super) fn decode(bytes: &[u8], mode: Mode, destination: &str) -> Result<Self, Error> {
         let damaged = || Error::BadCheckpoint("is damaged; restore it from a copy".into());
         let text = str::from_utf8(bytes).ok().and_then(|text| text.strip_prefix(FORMAT_LINE));
         let (format, json) = text.and_then(|text| text.split_once('\n')).ok_or_else(damaged)?;
@@ -68,6 +77,13 @@ impl Saved {
             return Err(Error::BadCheckpoint(format!(
                 "belongs to a writer in mode {:?}, not {mode:?}; give this one another name",
                 saved.mode
+            )));
+        }
+        if saved.destination != destination {
+            return Err(Error::BadCheckpoint(format!(
+                "belongs to a writer to {}, not to {destination}; to start this one from the \
+                 beginning, give it another name",
+                saved.destination
             )));
         }
         Ok(saved)

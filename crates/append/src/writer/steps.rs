@@ -72,10 +72,14 @@ pub(super) struct Survey {
 
 impl Plan {
     pub(super) fn open(mode: Mode, start: &Start, config: &Config) -> Result<Self, Error> {
-        let saved = start.saved.as_ref().map(|bytes| Saved::decode(bytes, mode)).transpose()?;
+        let saved = start
+            .saved
+            .as_ref()
+            .map(|bytes| Saved::decode(bytes, mode, &config.destination))
+            .transpose()?;
         let mut plan = Self {
             steps: VecDeque::new(),
-            saved: saved.unwrap_or_else(|| Saved::new(mode)),
+            saved: saved.unwrap_or_else(|| Saved::new(mode, &config.destination)),
             again: config.again,
             opening: true,
             survey: Survey::default(),

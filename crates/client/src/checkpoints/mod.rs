@@ -16,6 +16,16 @@ pub type CheckpointError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// Implement it over any database that can do this, for writers that move between machines. A read
 /// must see every swap that has returned, and a swap must be durable when it returns.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), rowonce::CheckpointError> {
+/// use rowonce::{Checkpoints, MemoryCheckpoints};
+///
+/// let state = MemoryCheckpoints::new();
+/// assert!(state.compare_and_swap("job", None, Some(b"mine")).await?);
+/// assert!(!state.compare_and_swap("job", None, Some(b"too late")).await?);
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait Checkpoints: Send + Sync + 'static {
     /// The value of a key.

@@ -5,6 +5,7 @@ use rowonce_rows::{Batch, Plan, RowError};
 
 use super::inbox::too_large;
 use super::mode::Appending;
+use super::request::Layout;
 use super::row::{Arrow, Encoders, Row};
 use super::{BadRow, Writer};
 use crate::Result;
@@ -25,12 +26,18 @@ impl<T: ?Sized, M: Appending> Writer<T, M> {
 
     async fn accept_batch(&self, rows: &RecordBatch) -> Result<()> {
         let shared = self.shared();
-        let (mut plan, mut batch, mut faults) = self.encode_batch(rows);
-        if let Some((_, Fault::Refused(error))) = faults.first()
-            && shared.look_for_new_column(error).await?
-        {
-            (plan, batch, faults) = self.encode_batch(rows);
-        }
+        let (plan, mut batch, faults) = loop {
+            let layout = shared.inbox.lock().layout();
+            let (batch, faults) = self.encode_batch(rows, &layout);
+            let unknown = faults.iter().find_map(|(_, fault)| match fault {
+                Fault::Refused(error) if error.is_unknown_column() => Some(error),
+                _ => None,
+            });
+            match unknown {
+                Some(error) if shared.has_newer_schema(error, layout.id).await? => {}
+                _ => break (layout.plan.clone(), batch, faults),
+            }
+        };
         let bad_row = |first: u64, (index, fault): &(u64, Fault)| {
             let (column, reason) = match fault {
                 Fault::Refused(error) => (error.column().map(Into::into), error.to_string()),
@@ -49,8 +56,8 @@ impl<T: ?Sized, M: Appending> Writer<T, M> {
     }
 
     /// Takes no lock while it encodes, so that tasks with large batches work in parallel.
-    fn encode_batch(&self, rows: &RecordBatch) -> (Plan, Batch, Vec<(u64, Fault)>) {
-        let (layout, options) = (self.shared().inbox.lock().layout(), &self.shared().options);
+    fn encode_batch(&self, rows: &RecordBatch, layout: &Layout) -> (Batch, Vec<(u64, Fault)>) {
+        let options = &self.shared().options;
         let mut encoders = Encoders::new(&layout.plan, options.ignore_unknown);
         let (mut batch, mut faults) = (Batch::new(), Vec::new());
         for index in 0..rows.num_rows() {
@@ -66,7 +73,7 @@ impl<T: ?Sized, M: Appending> Writer<T, M> {
                 break;
             }
         }
-        (layout.plan.clone(), batch, faults)
+        (batch, faults)
     }
 }
 

@@ -13,7 +13,7 @@ use rowonce_wire::{Status, TableName};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
-use super::calls::{describe, use_checkpoints};
+use super::calls::{Description, describe, use_checkpoints};
 use super::driver::Driver;
 use super::inbox::Shared;
 use super::options::{MissingValue, MissingValues, OnBadRow, OnRetry, Options};
@@ -24,9 +24,28 @@ use super::{
 use crate::{Checkpoints, Client, Error, MemoryCheckpoints, Result};
 
 const MAX_STREAMS: usize = 64;
+const MAX_TAKEOVER_ATTEMPTS: u32 = 100;
 const MAX_LINGER: Duration = Duration::from_secs(3600);
 
 /// The settings of a writer. End with the method of a mode, which opens it.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> rowonce::Result<()> {
+/// # let warehouse = rowonce::testing::TestWarehouse::new().await?;
+/// # let client = warehouse.client();
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Stock {
+///     sku: String,
+///     left: u32,
+/// }
+/// let stock = client.writer("shop.stock").create_if_missing().primary_key(["sku"]).upsert().await?;
+/// for left in [5, 4] {
+///     stock.upsert(&Stock { sku: "tea".into(), left }).await?;
+/// }
+/// stock.finish().await?;
+/// assert_eq!(client.table("shop.stock").await?.rows, Some(1));
+/// # Ok(()) }
+/// ```
 #[must_use = "a builder does nothing until a mode opens it"]
 pub struct WriterBuilder<T: ?Sized> {
     client: Client,
@@ -132,7 +151,7 @@ impl<T: ?Sized> WriterBuilder<T> {
         Self { streams, ..self }
     }
 
-    /// Ends each call, opening included, with [`Error::Timeout`] after this long.
+    /// Ends each call, opening and the wait for an [`Ack`](super::Ack) included, with [`Error::Timeout`] after this long.
     ///
     /// Without it, a call ends once the client gives up retrying.
     pub fn timeout(self, timeout: Duration) -> Self {
@@ -140,6 +159,8 @@ impl<T: ?Sized> WriterBuilder<T> {
     }
 
     /// Leaves out fields that name no column, instead of refusing their rows.
+    ///
+    /// A new column is then left out too, until a response tells the writer of it.
     pub fn ignore_unknown_fields(self) -> Self {
         Self { ignore_unknown: true, ..self }
     }
@@ -172,6 +193,20 @@ impl<T: ?Sized> WriterBuilder<T> {
     /// Without one, a row that the writer refuses fails its own write, and a row that only the
     /// destination refuses fails the writer.
     pub fn on_bad_row(self, callback: impl Fn(BadRow) + Send + Sync + 'static) -> Self {
+        self.try_on_bad_row(move |row| {
+            callback(row);
+            Ok::<_, std::convert::Infallible>(())
+        })
+    }
+
+    /// Like [`Self::on_bad_row`]. If the callback fails, the writer stops with
+    /// [`Error::DeadLetter`], so that no checkpoint passes a row that is nowhere.
+    pub fn try_on_bad_row<E: fmt::Display>(
+        self,
+        callback: impl Fn(BadRow) -> Result<(), E> + Send + Sync + 'static,
+    ) -> Self {
+        let callback =
+            move |row| callback(row).map_err(|error| Error::DeadLetter(error.to_string()));
         Self { on_bad_row: Some(Box::new(callback)), ..self }
     }
 
@@ -241,40 +276,25 @@ impl<T: ?Sized> WriterBuilder<T> {
     ) -> Result<Writer<T, M>> {
         self.check(mode)?;
         let (client, table) = (self.client.clone(), self.client.table_name(&self.table)?);
-        let (schema, region, key) = self.find_table(&table, makes_changes).await?;
+        self.primary_key = self.prepare_table(&table, makes_changes).await?;
+        let Description { schema, region, created } = describe(&client, &table).await?;
         self.missing = self.missing.resolve(&schema)?;
-        self.primary_key = key;
-        let options = self.into_options(table, region, mode, checkpoints);
-        let saved = options.checkpoints.get(&options.checkpoint_key);
-        let saved = use_checkpoints(&client, saved).await?;
-        let start = Start {
-            saved: saved.map(Into::into),
-            unix_seconds: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_secs()),
-            seed: fastrand::u64(..),
-        };
-        let lanes = vec![options.table.clone(); options.streams];
-        let core = Core::new(mode, lanes, options.core.clone(), start)?;
-
-        let shared = Arc::new(Shared::new(client, options, &schema)?);
-        let (opening, opened) = oneshot::channel();
-        tokio::spawn(Driver::new(shared.clone(), core, opening).run().in_current_span());
-        // The handle exists from here on, so that a cancelled opening ends the driver too.
-        let mut handle = Handle { shared, opened: Opened::default() };
-        handle.opened = opened.await.map_err(|_| handle.shared.inbox.lock().ending())?;
-        Ok(Writer { handle: Arc::new(handle), types: PhantomData })
+        self.core.destination = format!("{table} as created at {created}");
+        let options = Arc::new(self.into_options(table, region, mode, checkpoints));
+        let mut attempts = 1..MAX_TAKEOVER_ATTEMPTS;
+        loop {
+            match take_over(&client, &options, &schema).await {
+                // The predecessor saved between this writer's read and its own first save.
+                Err(Error::Superseded) if attempts.next().is_some() => {}
+                handle => return Ok(Writer { handle: Arc::new(handle?), types: PhantomData }),
+            }
+        }
     }
 
-    /// The table's schema and region, and its key if the writer needs one.
-    async fn find_table(
-        &self,
-        name: &TableName,
-        needs_key: bool,
-    ) -> Result<(Schema, String, Vec<String>)> {
+    /// Creates the table if that is asked for, and returns its key if the writer needs one.
+    async fn prepare_table(&self, name: &TableName, needs_key: bool) -> Result<Vec<String>> {
         let table = match (&self.create, needs_key) {
-            (None, false) => {
-                let (schema, region) = describe(&self.client, name).await?;
-                return Ok((schema, region, Vec::new()));
-            }
+            (None, false) => return Ok(Vec::new()),
             (None, true) => self.client.table(&self.table).await?,
             (Some(schema), _) => match self.client.find_table(&self.table).await? {
                 Some(existing) => existing,
@@ -283,21 +303,16 @@ impl<T: ?Sized> WriterBuilder<T> {
                 }
             },
         };
-        let key = if needs_key { table.primary_key() } else { Vec::new() };
-        let columns = |key| table.schema.key_columns(key).ok();
-        if needs_key && key.is_empty() {
-            return Err(no_key(name));
-        } else if needs_key
-            && !self.primary_key.is_empty()
-            && columns(&key) != columns(&self.primary_key)
-        {
-            return Err(Error::Config(format!(
-                "{name} has the primary key {key:?}, not {:?}; write to another table",
-                self.primary_key
-            )));
+        let (key, wanted) = (table.primary_key(), &self.primary_key);
+        let columns = |key: &[String]| table.schema.key_columns(key).ok();
+        match &key[..] {
+            _ if !needs_key => Ok(Vec::new()),
+            [] => Err(no_key(name)),
+            _ if wanted.is_empty() || columns(&key) == columns(wanted) => Ok(key),
+            _ => Err(Error::Config(format!(
+                "{name} has the primary key {key:?}, not {wanted:?}; write to another table"
+            ))),
         }
-        let region = table.settings.get("location").and_then(|region| region.as_str());
-        Ok((table.schema.clone(), region.unwrap_or_default().to_lowercase(), key))
     }
 
     async fn create_table(&self, table: Table, needs_key: bool) -> Result<Table> {
@@ -358,6 +373,25 @@ impl<T: ?Sized> WriterBuilder<T> {
             on_retry: self.on_retry,
         }
     }
+}
+
+async fn take_over(client: &Client, options: &Arc<Options>, schema: &Schema) -> Result<Handle> {
+    let saved = use_checkpoints(client, options.checkpoints.get(&options.checkpoint_key)).await?;
+    let start = Start {
+        saved: saved.map(Into::into),
+        unix_seconds: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_secs()),
+        seed: fastrand::u64(..),
+    };
+    let lanes = vec![options.table.clone(); options.streams];
+    let core = Core::new(options.mode, lanes, options.core.clone(), start)?;
+
+    let shared = Arc::new(Shared::new(client.clone(), options.clone(), schema)?);
+    let (opening, opened) = oneshot::channel();
+    tokio::spawn(Driver::new(shared.clone(), core, opening).run().in_current_span());
+    // The handle exists from here on, so that a cancelled opening ends the driver too.
+    let mut handle = Handle { shared, opened: Opened::default() };
+    handle.opened = opened.await.map_err(|_| handle.shared.inbox.lock().ending())?;
+    Ok(handle)
 }
 
 fn no_key(table: &TableName) -> Error {

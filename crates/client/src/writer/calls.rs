@@ -42,15 +42,40 @@ pub(super) async fn use_checkpoints<T>(
     outcome.map_err(|error| Error::Checkpoint(error.to_string()))
 }
 
-/// A table's schema and region. It asks the default stream, which any writer may do.
-pub(super) async fn describe(client: &Client, table: &TableName) -> Result<(Schema, String)> {
-    let stream = client.write_stream(&table.default_stream().to_string()).await?;
+/// What a writer needs to know of its table.
+pub(super) struct Description {
+    pub(super) schema: Schema,
+    pub(super) region: String,
+    /// Tells the table from an earlier one of the same name.
+    pub(super) created: String,
+}
+
+/// Asks the default stream, which any writer may do.
+pub(super) async fn describe(client: &Client, table: &TableName) -> Result<Description> {
+    let (name, mut lag) = (table.default_stream().to_string(), client.retries_for_lag());
+    let stream = loop {
+        match client.write_stream(&name).await {
+            // Google's REST API knows a new table before its storage API does.
+            Err(Error::Refused(status))
+                if status.code() == Code::NotFound
+                    && !client.config().metadata_lag.is_zero()
+                    && matches!(client.find_table(&table.path()).await, Ok(Some(_))) =>
+            {
+                lag.wait(status).await?;
+            }
+            outcome => break outcome?,
+        }
+    };
     let schema = match &stream.table_schema {
         Some(schema) => schema.try_into()?,
         // v1beta2 cannot be asked for it.
         None => client.table(&table.path()).await?.schema,
     };
-    Ok((schema, stream.location))
+    Ok(Description {
+        schema,
+        region: stream.location,
+        created: stream.create_time.unwrap_or_default().to_string(),
+    })
 }
 
 async fn ask(transport: &dyn WriteApi, call: Call) -> Result<Reply, Status> {

@@ -193,8 +193,9 @@ impl Driver {
     fn handle_event(&mut self, event: Event<Request>) -> Result<()> {
         match event {
             Event::Opened(opened) => {
-                let is_resumable = self.shared.options.mode == Mode::Upsert;
-                self.shared.inbox.lock().numbering.epoch = is_resumable.then_some(opened.epoch);
+                if self.shared.options.mode == Mode::Upsert {
+                    self.shared.inbox.lock().numbering.begin_epoch(opened.epoch);
+                }
                 self.opening.take().map(|user| user.send(opened));
             }
             Event::Acknowledged(request) => self.acknowledge(&request),

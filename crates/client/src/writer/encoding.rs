@@ -24,7 +24,7 @@ pub(super) struct Encoding {
 #[derive(Default)]
 pub(super) struct Numbering {
     /// Without one, the clock takes its place.
-    pub(super) epoch: Option<u64>,
+    epoch: Option<[u64; 2]>,
     last: [u64; 4],
 }
 
@@ -64,8 +64,15 @@ impl Encoding {
 }
 
 impl Numbering {
+    /// Also outranks what a writer by the clock has sent earlier in the epoch's own second.
+    pub(super) fn begin_epoch(&mut self, epoch: u64) {
+        let [seconds, nanos] = clock();
+        let since = seconds.checked_sub(epoch).map_or(0, |late| late * 1_000_000_000 + nanos);
+        self.epoch = Some([epoch, since]);
+    }
+
     pub(super) fn next(&mut self) -> SequenceNumber {
-        let [high, low] = self.epoch.map_or_else(clock, |epoch| [epoch, 0]);
+        let [high, low] = self.epoch.unwrap_or_else(clock);
         let [last_high, last_low, _, count] = self.last;
         // A clock that is set back must not make later changes lose.
         self.last = [high, low, 0, 0].max([last_high, last_low, 0, count + 1]);

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -12,15 +12,13 @@ use rowonce_wire::ProtoRows;
 use tokio::sync::Notify;
 
 use super::encoding::{Change, Encoding, Numbering};
+use super::misses::Misses;
 use super::options::Options;
 use super::report::{BadRow, Outcome, Stats};
 use super::request::{Layout, Request, RowNumbers};
 use super::row::Row;
 use crate::client::now;
 use crate::{Client, Error, Result};
-
-/// How long the answer that a column does not exist is believed.
-const MISSING_COLUMN_FOR: Duration = Duration::from_secs(1);
 
 pub(super) struct Shared {
     pub(super) client: Client,
@@ -52,7 +50,7 @@ pub(super) struct Inbox {
     /// Whether a row can be taken with no further check.
     is_open: bool,
     next_id: u64,
-    missing_column: Option<(String, Instant)>,
+    misses: Misses,
     ending: Option<Error>,
     pub(super) stats: Stats,
 }
@@ -70,13 +68,14 @@ pub(super) enum Command {
 pub(super) enum Offer {
     Accepted,
     NotNow,
-    Refused(RowError),
+    /// With the id of the layout that refused it.
+    Refused(RowError, u64),
     TooLarge(usize),
 }
 
 impl Shared {
-    pub(super) fn new(client: Client, options: Options, schema: &Schema) -> Result<Self> {
-        let (options, work) = (Arc::new(options), Arc::new(Notify::new()));
+    pub(super) fn new(client: Client, options: Arc<Options>, schema: &Schema) -> Result<Self> {
+        let work = Arc::new(Notify::new());
         let encoding = Encoding::new(schema, &options)?;
         let inbox = Inbox {
             options: options.clone(),
@@ -93,7 +92,7 @@ impl Shared {
             pending: (0, 0),
             is_open: false,
             next_id: 1,
-            missing_column: None,
+            misses: Misses::default(),
             ending: None,
             stats: Stats::default(),
         };
@@ -132,18 +131,15 @@ impl Shared {
         change: Option<Change>,
         mut ack: Option<Outcome>,
     ) -> Result<()> {
-        let mut has_looked = false;
         let (column, reason) = loop {
             match self.with_room(|inbox| inbox.offer(row, change, &mut ack)).await? {
                 Offer::Accepted => return Ok(()),
                 Offer::NotNow => {}
                 Offer::TooLarge(bytes) => break (None, too_large(bytes)),
-                Offer::Refused(error)
-                    if !has_looked && self.look_for_new_column(&error).await? =>
-                {
-                    has_looked = true;
+                Offer::Refused(error, layout) if self.has_newer_schema(&error, layout).await? => {}
+                Offer::Refused(error, _) => {
+                    break (error.column().map(Into::into), error.to_string());
                 }
-                Offer::Refused(error) => break (error.column().map(Into::into), error.to_string()),
             }
         };
         let (number, schema) = {
@@ -154,16 +150,29 @@ impl Shared {
         self.report_bad_row(BadRow { table, number, column, reason, json }, ack)
     }
 
-    /// Reads the table's schema again if that may help with this error, and says whether it did.
-    pub(super) async fn look_for_new_column(&self, error: &RowError) -> Result<bool> {
-        if !self.inbox.lock().may_be_new(error) {
+    /// Whether a row that this layout refused deserves another try. For an unknown column, it may
+    /// read the table's schema again.
+    pub(super) async fn has_newer_schema(&self, error: &RowError, layout: u64) -> Result<bool> {
+        let Some(name) = error.column().filter(|_| error.is_unknown_column()) else {
             return Ok(false);
+        };
+        let changes = self.client.table_changes().load(Ordering::Relaxed);
+        {
+            let mut inbox = self.inbox.lock();
+            if inbox.layout.id != layout || !inbox.misses.is_worth_a_look(name, changes, now()) {
+                return Ok(inbox.layout.id != layout);
+            }
         }
-        let (schema, _) = super::calls::describe(&self.client, &self.options.table).await?;
+        let table = super::calls::describe(&self.client, &self.options.table).await?;
         let mut inbox = self.inbox.lock();
-        inbox.follow_schema(&schema);
-        inbox.missing_column = error.column().map(|column| (column.into(), now()));
-        Ok(true)
+        // Unless another task has been faster, in which case this answer may be the older one.
+        if inbox.layout.id == layout {
+            inbox.follow_schema(&table.schema);
+        }
+        if inbox.layout.id == layout {
+            inbox.misses.note(name, now());
+        }
+        Ok(inbox.layout.id != layout)
     }
 
     /// Hands a row to the dead-letter callback, or fails with it if there is none.
@@ -171,10 +180,7 @@ impl Shared {
         tracing::debug!(row = bad.number, column = bad.column, "a row was refused");
         ack.map(|ack| ack.send(Err(bad.clone().into())));
         match &self.options.on_bad_row {
-            Some(callback) => {
-                callback(bad);
-                Ok(())
-            }
+            Some(callback) => callback(bad).inspect_err(|error| self.end(error.clone())),
             None => Err(bad.into()),
         }
     }
@@ -186,7 +192,9 @@ impl Shared {
             inbox.ending = Some(error);
         }
         inbox.is_open = false;
-        inbox.queue.clear();
+        // This ends the driver, if it is not the driver that has ended.
+        inbox.queue = [Command::Abandon].into();
+        self.work.notify_one();
         inbox.acks.clear();
         self.room.notify_waiters();
     }
@@ -225,7 +233,7 @@ impl Inbox {
             }
         };
         if let Err(error) = encoded {
-            return Offer::Refused(error);
+            return Offer::Refused(error, self.layout.id);
         }
         let bytes = self.batch.byte_len();
         if bytes > self.layout.max_bytes {
@@ -346,13 +354,6 @@ impl Inbox {
         self.stats.rows += 1;
         self.stats.rejected += 1;
         number
-    }
-
-    fn may_be_new(&self, error: &RowError) -> bool {
-        let just_missed = |(column, at): &(String, Instant)| {
-            Some(column.as_str()) == error.column() && now() < *at + MISSING_COLUMN_FOR
-        };
-        error.is_unknown_column() && !self.missing_column.as_ref().is_some_and(just_missed)
     }
 
     fn layout_for(&mut self, plan: &Plan) -> Arc<Layout> {

@@ -9,6 +9,7 @@ mod driver;
 mod encoding;
 mod inbox;
 mod link;
+mod misses;
 pub mod mode;
 mod options;
 mod pool;
@@ -34,7 +35,7 @@ pub use report::{Ack, BadRow, Stats};
 use row::{Json, Message, Row, Value};
 pub use rowonce_append::writer::Committed;
 use rowonce_append::writer::Opened;
-pub use rowonce_rows::change::{ChangeType, SequenceNumber};
+pub use rowonce_rows::change::{ChangeType, SequenceNumber, SequenceNumberError};
 use rowonce_rows::{MessageType, Plan, Schema};
 use rowonce_wire::{ProtoRows, TableName};
 use serde::Serialize;
@@ -63,6 +64,23 @@ pub type ResumableUpsertWriter<T> = Writer<T, ResumableUpsert>;
 ///
 /// End it with `finish`. If it is dropped instead, an exactly-once or atomic writer discards what
 /// follows its last checkpoint, and the others send what they have accepted while the runtime lives.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> rowonce::Result<()> {
+/// # let warehouse = rowonce::testing::TestWarehouse::new().await?;
+/// # let (client, state) = (warehouse.client(), rowonce::MemoryCheckpoints::new());
+/// # client.create_table("d.t", &"id:INT64".parse()?).await?;
+/// let mut first = client.writer::<()>("d.t").exactly_once(state.clone()).await?;
+/// first.write_json(r#"{"id": 1}"#).await?;
+/// first.checkpoint("next: 2").await?;
+/// first.write_json(r#"{"id": 2}"#).await?;
+/// drop(first);
+///
+/// let second = client.writer::<()>("d.t").exactly_once(state).await?;
+/// assert_eq!(second.position(), Some(&b"next: 2"[..]));
+/// assert_eq!(client.table("d.t").await?.rows, Some(1));
+/// # Ok(()) }
+/// ```
 pub struct Writer<T: ?Sized, M> {
     handle: Arc<Handle>,
     types: PhantomData<fn(&T) -> M>,
@@ -169,13 +187,13 @@ impl<T: ?Sized, M> Writer<T, M> {
     async fn submit_acked(&self, row: &impl Row, change: Option<Change>) -> Result<Ack> {
         let (outcome, receiver) = oneshot::channel();
         self.submit(row, change, Some(outcome)).await?;
-        Ok(Ack { receiver, shared: self.shared().clone() })
+        Ok(Ack::new(receiver, self.shared()))
     }
 
     async fn command(&self, command: impl FnOnce(report::Outcome) -> Command) -> Result<()> {
         let (outcome, receiver) = oneshot::channel();
         self.shared().inbox.lock().command(command(outcome))?;
-        self.shared().within_timeout(Ack { receiver, shared: self.shared().clone() }).await
+        Ack::new(receiver, self.shared()).await
     }
 
     async fn end(self, position: Bytes) -> Result<Stats> {
@@ -206,6 +224,9 @@ impl<T: ?Sized, M: Resumable> Writer<T, M> {
     /// Saves that all rows accepted so far are written, and that the source goes on at `position`.
     ///
     /// Acknowledge the source only after it returns. If it is cancelled, it completes all the same.
+    ///
+    /// It covers the rows of all clones. Each must have written all that lies before `position`, and
+    /// none may write what lies behind it until this call has begun, or a restart doubles that row.
     pub async fn checkpoint(&mut self, position: impl AsRef<[u8]>) -> Result<()> {
         let position = Bytes::copy_from_slice(position.as_ref());
         self.command(|outcome| Command::Checkpoint(position, outcome)).await

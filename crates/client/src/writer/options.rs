@@ -12,7 +12,7 @@ use rowonce_wire::{Status, TableName};
 use super::BadRow;
 use crate::{Checkpoints, Error, Result};
 
-pub(super) type OnBadRow = Box<dyn Fn(BadRow) + Send + Sync>;
+pub(super) type OnBadRow = Box<dyn Fn(BadRow) -> Result<()> + Send + Sync>;
 pub(super) type OnRetry = Box<dyn Fn(&Status, Duration) + Send + Sync>;
 
 pub(super) struct Options {

@@ -7,9 +7,10 @@ use std::task::{Context, Poll};
 
 use rowonce_wire::TableName;
 use tokio::sync::oneshot;
+use tokio::time::Sleep;
 
 use super::inbox::Shared;
-use crate::Result;
+use crate::{Error, Result};
 
 /// Dropping it reports whatever has ended the writer.
 pub(super) type Outcome = oneshot::Sender<Result<()>>;
@@ -19,8 +20,10 @@ pub(super) type Outcome = oneshot::Sender<Result<()>>;
 /// An exactly-once or atomic writer's row is visible only after its checkpoint or commit. Dropping
 /// an `Ack` changes nothing for the row.
 pub struct Ack {
-    pub(super) receiver: oneshot::Receiver<Result<()>>,
-    pub(super) shared: Arc<Shared>,
+    receiver: oneshot::Receiver<Result<()>>,
+    shared: Arc<Shared>,
+    /// Runs from the first poll, if the writer has a timeout.
+    deadline: Option<Pin<Box<Sleep>>>,
 }
 
 /// A row that the table does not take.
@@ -61,12 +64,22 @@ pub struct Stats {
     pub checkpoints: u64,
 }
 
+impl Ack {
+    pub(super) fn new(receiver: oneshot::Receiver<Result<()>>, shared: &Arc<Shared>) -> Self {
+        Self { receiver, shared: shared.clone(), deadline: None }
+    }
+}
+
 impl Future for Ack {
     type Output = Result<()>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
-        let outcome = Pin::new(&mut self.receiver).poll(context);
-        outcome.map(|outcome| outcome.unwrap_or_else(|_| Err(self.shared.inbox.lock().ending())))
+        if let Poll::Ready(outcome) = Pin::new(&mut self.receiver).poll(context) {
+            return Poll::Ready(outcome.unwrap_or_else(|_| Err(self.shared.inbox.lock().ending())));
+        }
+        let Some(limit) = self.shared.options.timeout else { return Poll::Pending };
+        let deadline = self.deadline.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit)));
+        deadline.as_mut().poll(context).map(|()| Err(Error::Timeout(limit)))
     }
 }
 
