@@ -52,6 +52,7 @@ def ids(rest, table):
     [
         ("SELECT * FROM `{}` WHERE id = 1", [(1, "ann", dt.date(2024, 1, 1))]),
         ("select count(*) from {} where name is not null;", [(2,)]),
+        ("SELECT id FROM {} WHERE 2 < id OR 'ann' LIKE name AND 1 = 1", [(1,), (3,)]),
         ("SELECT COUNT(*) AS n FROM {} LIMIT 0", []),
         ("SELECT id FROM {} ORDER BY day DESC, name", [(3,), (2,), (1,)]),
         ("SELECT id FROM {} ORDER BY name NULLS LAST", [(1,), (2,), (3,)]),
@@ -64,7 +65,7 @@ def test_the_scan(rest, people, sql, expected):
 
 
 def test_parameters_are_values_and_never_sql(rest, people):
-    named = f"SELECT id FROM {people} WHERE name = @name AND day >= @day AND id < @n LIMIT @most"
+    named = f"SELECT id FROM {people} WHERE name = @name AND day >= @day AND id<@n LIMIT @most"
     others = [
         ScalarQueryParameter("day", "DATE", dt.date(2024, 1, 2)),
         ScalarQueryParameter("n", "NUMERIC", Decimal("2.5")),
@@ -152,6 +153,19 @@ def test_one_partition_is_replaced_and_the_others_stay(rest, people, new):
     query(rest, f"SELECT * FROM {people} WHERE FALSE", **partition)
     assert ids(rest, new) == [7]
 
+    first_day = f"SELECT * FROM {people} WHERE id = 1"
+    query(rest, first_day, destination=f"{new}$20240101")
+    with pytest.raises(exceptions.Conflict):
+        query(rest, first_day, destination=f"{new}$20240101")
+    assert rest.copy_table(new, f"{new}_copy").result().state == "DONE"
+    assert rest.get_table(f"{new}_copy").time_partitioning == by_day
+
+    growing = {"schema_update_options": ["ALLOW_FIELD_ADDITION"]}
+    with pytest.raises(exceptions.BadRequest, match="different partitions"):
+        wider = [*SCHEMA, SchemaField("extra", "BOOL")]
+        load(rest, b"8,,2024-03-03,true\n", f"{new}$20240101", schema=wider, **growing)
+    assert rest.get_table(new).schema == SCHEMA
+
 
 def test_files_load_by_multipart_and_in_resumable_chunks(rest, new, monkeypatch):
     job = load(rest, CSV, new, size=len(CSV), autodetect=True)
@@ -181,3 +195,18 @@ def test_columns_are_added_only_where_the_job_allows_it(rest, people, new):
     config.schema_update_options = ["ALLOW_FIELD_ADDITION"]
     rest.load_table_from_json([{"id": 4, "extra": True}], new, job_config=config).result()
     assert [row.extra for row in rest.list_rows(new)] == [None, None, None, True]
+
+
+def test_rows_are_checked_against_the_limits_of_their_destination(rest, people, new):
+    rest.create_table(bigquery.Table(new, [SchemaField("name", "STRING", max_length=3)]))
+    append = {"destination": new, "write_disposition": "WRITE_APPEND"}
+    with pytest.raises(exceptions.BadRequest, match="row 2.*at most 3"):
+        query(rest, f"SELECT name FROM {people}", **append)
+    assert query(rest, f"SELECT name FROM {people} WHERE id = 1", **append) == [("ann",)]
+
+
+def test_an_array_inside_a_null_struct_is_empty(rest, new):
+    inner = [SchemaField("tags", "STRING", "REPEATED")]
+    rest.create_table(bigquery.Table(new, [SchemaField("r", "RECORD", fields=inner)]))
+    rest.insert_rows_json(new, [{}, {"r": {"tags": ["a"]}}])
+    assert query(rest, f"SELECT r.tags FROM {new}") == [([],), (["a"],)]

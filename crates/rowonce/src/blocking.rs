@@ -38,10 +38,14 @@ pub struct Client {
 }
 
 /// A [`writer::Writer`] whose calls block. It dereferences to that for what needs no waiting, such as
-/// `position` and `stats`. End it with `finish`.
+/// `position` and `stats`.
+///
+/// End it with `finish`. Dropping the last clone flushes it instead, and cannot report a failure.
 pub struct Writer<T: ?Sized, M> {
     inner: writer::Writer<T, M>,
     runtime: Arc<Runtime>,
+    /// Counts the clones. It is taken when one is dropped.
+    clones: Option<Arc<()>>,
 }
 
 #[derive(Debug)]
@@ -84,7 +88,7 @@ impl Client {
         F: Future<Output = Result<writer::Writer<T, M>>>,
     {
         let inner = self.wait(open(self.inner.writer(table)))?;
-        Ok(Writer { inner, runtime: self.runtime.clone() })
+        Ok(Writer { inner, runtime: self.runtime.clone(), clones: Some(Arc::default()) })
     }
 
     /// Waits for any of the library's futures.
@@ -163,7 +167,7 @@ macro_rules! finish {
         impl<T: ?Sized> Writer<T, mode::$mode> {
             /// Like the async writer's `finish`: waits for every accepted row, and closes the writer.
             pub fn finish(self $(, $position: impl AsRef<[u8]>)?) -> Result<Stats> {
-                self.runtime.wait(self.inner.finish($($position)?))
+                self.runtime.wait(self.inner.clone().finish($($position)?))
             }
         }
     )*};
@@ -174,7 +178,12 @@ finish!(ExactlyOnce(position), Atomic(position), ResumableUpsert(position));
 
 impl Runtime {
     fn wait<F: Future>(&self, future: F) -> F::Output {
-        self.0.as_ref().expect("it is taken only when dropped").block_on(future)
+        let runtime = self.0.as_ref().expect("it is taken only when dropped");
+        match runtime::Handle::try_current() {
+            // A writer's callback, which may well write to another.
+            Ok(_) => tokio::task::block_in_place(|| runtime.block_on(future)),
+            Err(_) => runtime.block_on(future),
+        }
     }
 }
 
@@ -182,6 +191,15 @@ impl Drop for Runtime {
     /// Does not wait, since the last owner may be a callback on the runtime's own thread.
     fn drop(&mut self) {
         self.0.take().into_iter().for_each(runtime::Runtime::shutdown_background);
+    }
+}
+
+impl<T: ?Sized, M> Drop for Writer<T, M> {
+    /// The runtime may end with it, and then nothing would send the accepted rows.
+    fn drop(&mut self) {
+        if self.clones.take().and_then(Arc::into_inner).is_some() && !std::thread::panicking() {
+            self.flush().ok();
+        }
     }
 }
 
@@ -203,7 +221,11 @@ impl<T: ?Sized, M> Deref for Writer<T, M> {
 
 impl<T: ?Sized, M> Clone for Writer<T, M> {
     fn clone(&self) -> Self {
-        Self { inner: self.inner.clone(), runtime: self.runtime.clone() }
+        Self {
+            inner: self.inner.clone(),
+            runtime: self.runtime.clone(),
+            clones: self.clones.clone(),
+        }
     }
 }
 

@@ -44,11 +44,16 @@ pub mod testing;
 pub use client::{Client, ClientBuilder};
 #[cfg(feature = "local")]
 pub use local::LocalStore;
+/// The version of prost whose messages the writers take.
+pub use prost;
+/// What a [`Client`] dereferences to: its calls, whatever its destination.
+pub use rowonce_client::Client as ClientCalls;
 #[cfg(feature = "arrow")]
 pub use rowonce_client::Scan;
 pub use rowonce_client::{
     CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, writer,
 };
+pub use rowonce_rows::schema::Rounding;
 pub use rowonce_rows::{
     Field, MessageType, MessageTypeError, Mode, RangeOf, Schema, SchemaError, Type,
 };
@@ -90,7 +95,9 @@ pub mod storage {
 
     /// The encoders behind the writers.
     pub mod encode {
-        pub use rowonce_rows::{Batch, JsonEncoder, Plan, RowError, SerdeEncoder, TypedEncoder};
+        pub use rowonce_rows::{
+            Batch, JsonEncoder, Mark, Plan, RowError, SerdeEncoder, TypedEncoder,
+        };
     }
 }
 

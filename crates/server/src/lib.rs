@@ -109,7 +109,12 @@ impl Server {
 
     /// Answers calls until `shutdown` resolves, and then those that have begun.
     pub async fn run(self, warehouse: Warehouse, shutdown: impl Future<Output = ()>) {
-        let backend = Backend::new(warehouse.clone());
+        let (backend, own) = (Backend::new(warehouse.clone()), warehouse.clone());
+        tokio::spawn(async move {
+            if let Err(status) = own.resume_jobs().await {
+                tracing::warn!(%status, "unfinished jobs could not be resumed");
+            }
+        });
         let (drain, draining) = watch::channel(false);
         let faults = self.options.faults.then(Faults::default);
         let app = Arc::new(Shared {

@@ -20,7 +20,7 @@ pub enum Error {
     )]
     NewerFormat { directory: PathBuf, found: i64 },
     #[error(
-        "the store in {} is damaged: {what}; restore it from a copy, or load the data again",
+        "the store in {} is damaged: {what}; restore it from a copy, or remove the table and load it afresh",
         directory.display()
     )]
     Damaged { directory: PathBuf, what: String },

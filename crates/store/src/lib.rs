@@ -176,6 +176,18 @@ impl Store {
         Ok(batches)
     }
 
+    /// Reads the first `rows` rows that are staged in a segment, only to verify their batches.
+    pub async fn verify_staged(&self, log: &str, segment: &str, rows: u64) -> Result<(), Error> {
+        let mut row = 0;
+        while row < rows {
+            let (log, segment) = (log.to_owned(), segment.to_owned());
+            let body;
+            (body, row) = self.read(move |db| sqlite::staged_body(db, &log, &segment, row)).await?;
+            self.inner.objects.read(body).await?;
+        }
+        Ok(())
+    }
+
     async fn read<T: Send + 'static>(
         &self,
         query: impl FnOnce(&rusqlite::Connection) -> Result<T, error::Cause> + Send + 'static,

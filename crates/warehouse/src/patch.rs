@@ -36,7 +36,15 @@ pub(crate) fn apply(table: &mut TableRecord, patch: &Settings) -> Result<()> {
         table.schema = schema;
     }
     let key = table.primary_key();
+    let partitioning = |table: &TableRecord| {
+        let by_time = table.settings.get("timePartitioning");
+        by_time.map(|it| (it["field"].clone(), it["type"].as_str().unwrap_or("DAY").to_owned()))
+    };
+    let before = partitioning(table);
     merge(&mut table.settings, patch)?;
+    if partitioning(table) != before {
+        return Err(invalid("a table keeps its partitioning; copy it into a new one instead"));
+    }
     check_partitioning(&table.schema, &table.settings)?;
     table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
     if table.has_changes && table.primary_key() != key {

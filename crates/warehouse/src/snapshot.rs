@@ -144,6 +144,13 @@ impl Warehouse {
 }
 
 impl History {
+    /// When rows were last added or cleared, or the schema changed. Zero if never.
+    pub(crate) fn last_change_micros(&self) -> i64 {
+        self.head
+            .published_at_micros
+            .max(self.revisions.last().map_or(0, |(mark, _)| mark.at_micros))
+    }
+
     pub(crate) fn latest(&self) -> Result<Snapshot> {
         self.at(Moment { rows: self.head.rows, revision: self.head.marks })
     }

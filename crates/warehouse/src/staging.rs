@@ -35,6 +35,8 @@ pub(crate) struct Staging {
     table: TableRecord,
     placement: Placement,
     partition: Option<Partition>,
+    /// Whether `table` has a schema that takes effect only with the rows.
+    evolves_from: Option<Schema>,
     segment: String,
     /// Of the record that keeps the batches from being swept. None until there is a batch.
     version: Option<Version>,
@@ -62,6 +64,7 @@ impl Warehouse {
             table,
             placement,
             partition,
+            evolves_from: None,
             segment,
             version: None,
             rows: 0,
@@ -73,6 +76,11 @@ impl Staging {
     /// The columns that batches are fitted to.
     pub(crate) fn schema(&self) -> &Schema {
         if let Placement::Replace(schema) = &self.placement { schema } else { &self.table.schema }
+    }
+
+    /// Gives the table more columns, or laxer ones, together with the rows.
+    pub(crate) fn evolve(&mut self, schema: Schema) {
+        self.evolves_from = Some(std::mem::replace(&mut self.table.schema, schema));
     }
 
     /// How many rows are staged.
@@ -119,13 +127,23 @@ impl Staging {
             table.generation += 1;
             table.changed_millis = now_micros() / 1000;
         }
-        match cleared {
-            None => table.guard(&mut txn),
-            Some(cleared) => {
-                table.has_gaps = matches!(cleared, Cleared::Partition(_));
-                table.revise(&mut txn, before, Some(cleared));
-                table.rewrite(&mut txn);
+        if let Some(earlier) = &self.evolves_from {
+            if table.schema != *earlier && table.schema != self.table.schema {
+                let problem =
+                    format!("the schema of {} changed while a job ran; run it again", self.name);
+                return Err(Status::new(Code::Aborted, problem));
             }
+            let schema = serde_json::json!(self.table.schema);
+            crate::patch::apply(&mut table, &[("schema".into(), schema)].into_iter().collect())?;
+        }
+        if let Some(cleared) = &cleared {
+            table.has_gaps = matches!(cleared, Cleared::Partition(_));
+        }
+        if cleared.is_some() || self.evolves_from.is_some() {
+            table.revise(&mut txn, before, cleared);
+            table.rewrite(&mut txn);
+        } else {
+            table.guard(&mut txn);
         }
         txn.publish(&table.id, &self.segment, 0..self.rows).delete(&self.key());
         self.warehouse.commit(txn).await

@@ -62,6 +62,6 @@ pub(crate) fn check_format(found: u8, newest: u8) -> Result<()> {
 }
 
 pub(crate) fn damaged(problem: impl std::fmt::Display) -> Status {
-    let way_out = "restore the store from a copy, or load the data again";
+    let way_out = "restore the store from a copy, or remove the table and load it afresh";
     Status::new(Code::DataLoss, format!("a stored batch is damaged: {problem}; {way_out}"))
 }

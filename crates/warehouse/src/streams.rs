@@ -56,6 +56,7 @@ impl WriteApi for Warehouse {
 
     async fn get_write_stream(&self, request: GetWriteStreamRequest) -> Result<WriteStream> {
         let stream = self.open_stream(&request.name.parse().map_err(invalid)?).await?;
+        self.verify_if_committable(&stream).await?;
         Ok(stream.describe(request.view()))
     }
 
@@ -120,6 +121,28 @@ impl Warehouse {
             let message = format!("{} Entity: {name}", error.error_message);
             Status::new(Code::NotFound, message).with_storage_error(&error)
         })
+    }
+
+    /// A writer that resumes looks up the streams that it has saved. One that is damaged counts as
+    /// gone, so that its rows are sent again rather than committed.
+    async fn verify_if_committable(&self, stream: &OpenStream) -> Result<()> {
+        let mut state = stream.record.state.clone();
+        let Some(rows) = state.handle_commit().ok().and_then(|()| state.poll_publish()) else {
+            return Ok(());
+        };
+        match self.store.verify_staged(&stream.table.id, stream.name.id(), rows.end).await {
+            Err(damage @ rowonce_store::Error::Damaged { .. }) => {
+                // A commit and its compaction may have taken the batches away meanwhile.
+                if self.open_stream(&stream.name).await?.record.version != stream.record.version {
+                    return Ok(());
+                }
+                tracing::warn!(stream = %stream.name, %damage, "a stream is lost");
+                let status =
+                    Status::new(Code::NotFound, format!("{damage} Entity: {}", stream.name));
+                Err(status.with_storage_error(&stream_not_found(&stream.name)))
+            }
+            other => other.map_err(crate::store_status),
+        }
     }
 
     async fn stream_of(

@@ -186,10 +186,10 @@ fn summary(report: &Report, table: &str, rejects: Option<&Path>, took: Duration)
     let rows = count(report.written, "row");
     let done = match report.outcome {
         Outcome::AlreadyLoaded => format!(
-            "Nothing was written: these files are already loaded into {table}; --again loads them \
-             once more"
+            "Nothing was written: an earlier run already loaded these files into {table}; --again \
+             loads them once more"
         ),
-        Outcome::Checked => format!("Nothing was written: a load would add {rows} to {table}"),
+        Outcome::Checked => format!("Nothing was written: the files hold {rows} for {table}"),
         _ => format!("Loaded {rows} into {table} in {:.2} s", took.as_secs_f64()),
     };
     let rejected = count(report.rejected, "record");

@@ -102,3 +102,9 @@ fn a_server_that_is_gone_is_named() {
     let url = folder.serve().url;
     folder.run(&format!("load d.t a.csv --to {url} --retry-for 0")).fails(1, &[&url, "refused"]);
 }
+
+#[test]
+fn a_file_without_any_good_record_names_its_first_bad_one() {
+    let folder = Folder::with("a.ndjson", "{\"a\":1,}\n{\"a\":2,}\n");
+    folder.run("load d.t a.ndjson").fails(1, &["a.ndjson, line 1", "expected"]);
+}

@@ -68,3 +68,30 @@ fn a_folder_that_is_no_store_is_named() {
     folder.write("other/store.sqlite", "not a database, whatever its name says");
     folder.run("ls --data other").fails(1, &["other", "damaged"]);
 }
+
+#[test]
+fn a_resumed_load_sends_damaged_batches_again() {
+    let folder = Folder::with("first.csv", "id,text\n-1,x\n");
+    folder.ok("load d.t first.csv");
+    folder.write("a.csv", bulky_csv(3000) + "bad,x\n");
+    folder.run("load d.t a.csv --checkpoint-interval 0").fails(1, &["line 3002"]);
+    for batch in fs::read_dir(folder.path("data/batches")).unwrap().skip(1) {
+        File::options()
+            .write(true)
+            .open(batch.unwrap().path())
+            .unwrap()
+            .write_all_at(b"?", 9000)
+            .unwrap();
+    }
+    assert_eq!(folder.counts("load d.t a.csv --max-bad-records 1"), [3001, 3000, 1]);
+    assert_eq!(folder.column("d.t", "id"), (-1..3000).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_table_that_has_lost_its_length_is_not_read_as_empty() {
+    let folder = Folder::with("a.csv", "id\n1\n");
+    folder.ok("load d.t a.csv");
+    let store = rusqlite::Connection::open(folder.path("data/store.sqlite")).unwrap();
+    store.execute("DELETE FROM heads", []).unwrap();
+    folder.run("cat d.t").fails(1, &["damaged"]);
+}

@@ -61,7 +61,11 @@ fn a_finished_load_writes_nothing_and_says_so() {
 
     assert!(folder.ok("load d.t pets.csv").contains("already loaded"));
     folder.write("copy.csv", PETS);
-    assert_eq!(folder.counts("load local:d.t copy.csv"), [0, 0, 0]);
+    for same in
+        ["local:d.t copy.csv", "d.t pets.csv --header", "d.t pets.csv --skip_leading_rows=1"]
+    {
+        assert_eq!(folder.counts(&format!("load {same}")), [0, 0, 0]);
+    }
     assert_eq!(folder.column("d.t", "id"), [1, 2, 2]);
 }
 

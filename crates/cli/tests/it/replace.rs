@@ -63,6 +63,8 @@ fn through_any_kill_readers_see_the_old_rows_or_the_new() {
             drop(load);
             let ids = folder.column("d.t", "id");
             assert!(ids == [-1] || ids == new, "seed {seed}: {} rows", ids.len());
+            // Whatever the killed run had done, the next must not take these rows for its own.
+            folder.ok("load d.t old.csv --replace");
         }
         folder.ok(LOAD);
         assert!(folder.column("d.t", "id") == new && tables(&folder, "") == 1, "seed {seed}");

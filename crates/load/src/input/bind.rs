@@ -41,6 +41,14 @@ impl Bound {
         &self.0.notes
     }
 
+    /// Identifies the files' content and how it is read, whatever their names. Headers count by where
+    /// the data starts, so that a flag which only confirms what was detected changes nothing.
+    pub fn fingerprint(&self) -> u128 {
+        let starts = self.0.starts.iter().flat_map(|start| start.offset.to_le_bytes());
+        let content = self.0.input.0.fingerprint.to_le_bytes();
+        xxhash_rust::xxh3::xxh3_128(&content.into_iter().chain(starts).collect::<Vec<_>>())
+    }
+
     /// The plan that the rows follow.
     pub fn plan(&self) -> &Plan {
         &self.0.plan

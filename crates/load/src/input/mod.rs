@@ -108,7 +108,7 @@ impl Input {
         self.0.files.last().map_or(0, |last| last.bytes_before + last.source.len)
     }
 
-    /// Identifies the files' content and how it is read, whatever their names.
+    /// The part of [`Bound::fingerprint`] that needs no table.
     pub fn fingerprint(&self) -> u128 {
         self.0.fingerprint
     }

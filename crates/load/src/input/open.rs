@@ -77,12 +77,7 @@ fn fingerprint(files: &[InputFile], options: &ReadOptions) -> u128 {
         hasher.update(&source.len.to_le_bytes());
         source.hashes.iter().for_each(|hash| hasher.update(&hash.to_le_bytes()));
     }
-    hasher.update(&[
-        options.header.map_or(0, |header| 1 + u8::from(header)),
-        options.ignore_unknown_values.into(),
-        options.skip_leading_rows.is_some().into(),
-    ]);
-    hasher.update(&options.skip_leading_rows.unwrap_or(0).to_le_bytes());
+    hasher.update(&[options.ignore_unknown_values.into()]);
     hasher.update(&(options.null_markers.len() as u64).to_le_bytes());
     for marker in &options.null_markers {
         hasher.update(&(marker.len() as u64).to_le_bytes());

@@ -72,10 +72,7 @@ impl fmt::Display for Reason {
                 "expected a row of at most {} MiB, but this one encodes to {bytes} bytes",
                 MAX_ROW_BYTES >> 20
             )?,
-            Fault::RepeatedHeader => f.write_str(
-                "expected data, but found the header again; remove the line, or let \
-                 --max-bad-records skip it",
-            )?,
+            Fault::RepeatedHeader => f.write_str("expected data, but found the header again")?,
         }
         self.hint.as_ref().map_or(Ok(()), |hint| write!(f, "; {hint}"))
     }

@@ -7,6 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowonce_client::{Checkpoints, Error};
 use rowonce_transport::Table;
+use rowonce_wire::TableName;
 use serde::{Deserialize, Serialize};
 
 use super::saved::{self, Saved};
@@ -17,8 +18,9 @@ const STAGING_MILLIS: u128 = 7 * 86_400_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Replacement {
-    /// Names the staging table and the job.
+    /// Names the staging table.
     id: String,
+    job: String,
     phase: Phase,
 }
 
@@ -51,22 +53,31 @@ pub(super) async fn write(
         checkpoints.get(&key).await.map_err(|error| Error::Checkpoint(error.to_string()))?;
     let earlier: Option<Replacement> = stored.as_deref().map(saved::decode).transpose()?;
     let mut state = State { checkpoints, key, stored };
+    let fresh = || Replacement { id: unique(), job: unique(), phase: Phase::Staging };
     let mut now = match earlier {
         Some(Replacement { phase: Phase::Done { rows, modified_millis }, .. })
             if !load.again && is_untouched(table, rows, modified_millis) =>
         {
             return Ok((Outcome::AlreadyLoaded, Saved::default()));
         }
-        Some(Replacement { phase: Phase::Done { .. }, .. }) | None => {
-            let new =
-                Replacement { id: format!("{:032x}", fastrand::u128(..)), phase: Phase::Staging };
-            state.save(Some(&new)).await?;
-            new
+        Some(Replacement { phase: Phase::Done { .. }, .. }) | None => fresh(),
+        // Its job may have run long ago, and others may have written since. So once that job can do
+        // no more, the rows are swapped in by a new one, which is harmless if they are there.
+        Some(earlier @ Replacement { phase: Phase::Swapping(_), .. }) => {
+            let staging = earlier.staging(table)?.path();
+            match load.client.replace_rows(&load.table, &staging, &earlier.job_id()).await {
+                Ok(()) | Err(Error::JobFailed(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+            match load.client.find_table(&staging).await? {
+                Some(_) => Replacement { job: unique(), ..earlier },
+                None => fresh(),
+            }
         }
         Some(unfinished) => unfinished,
     };
-    let name = format!("rowonce_replace_{}", now.id);
-    let staging = table.name.dataset().table(&name).map_err(Error::from)?;
+    state.save(Some(&now)).await?;
+    let staging = now.staging(table)?;
     let (client, staging_path) = (&load.client, staging.path());
     let outcome = async {
         let totals = match now.phase {
@@ -81,7 +92,7 @@ pub(super) async fn write(
                 state.save(Some(&now)).await.map(|()| totals)?
             }
         };
-        client.replace_rows(&load.table, &staging_path, &name).await?;
+        client.replace_rows(&load.table, &staging_path, &now.job_id()).await?;
         Ok(totals)
     };
     let outcome: Result<Saved, LoadError> = outcome.await;
@@ -129,6 +140,20 @@ async fn stage(
 fn is_untouched(table: &Table, rows: u64, modified_millis: Option<i64>) -> bool {
     (table.rows, table.modified_millis) == (Some(rows), modified_millis)
         && !table.settings.contains_key("streamingBuffer")
+}
+
+fn unique() -> String {
+    format!("{:032x}", fastrand::u128(..))
+}
+
+impl Replacement {
+    fn staging(&self, table: &Table) -> Result<TableName, Error> {
+        Ok(table.name.dataset().table(&format!("rowonce_replace_{}", self.id))?)
+    }
+
+    fn job_id(&self) -> String {
+        format!("rowonce_replace_{}", self.job)
+    }
 }
 
 impl State {

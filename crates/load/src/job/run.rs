@@ -64,7 +64,7 @@ pub(super) async fn fill(
 /// What makes two runs the same load. A table that is created again is another.
 pub(super) fn identity(target: &Target, table: &Table) -> String {
     let created = table.created_millis.unwrap_or_default();
-    format!("{}/{created}/{:032x}", table.name, target.input.fingerprint())
+    format!("{}/{created}/{:032x}", table.name, target.bound.fingerprint())
 }
 
 pub(super) async fn check(load: &Load) -> Result<Report, LoadError> {

@@ -8,7 +8,7 @@ use rowonce_transport::Table;
 use rowonce_wire::TableName;
 
 use super::{Event, Load, LoadError, Pass, blocking, rejects};
-use crate::input::{Bound, Input};
+use crate::input::{Bound, Input, InputError, Position};
 
 /// Files that are matched to a table, which may not exist yet.
 pub(super) struct Target {
@@ -68,7 +68,24 @@ async fn open(load: &Load) -> Result<Input, LoadError> {
 async fn infer(load: &Load, input: &Input) -> Result<Schema, LoadError> {
     load.tell(Event::Began { pass: Pass::Infer, total_bytes: input.total_bytes() });
     let (input, on_progress) = (input.clone(), load.on_progress());
-    blocking(move || Ok(input.infer(on_progress)?)).await
+    let load = load.clone();
+    blocking(move || match input.infer(on_progress) {
+        Err(error @ InputError::NoColumns { .. }) => {
+            Err(first_bad_record(&load).unwrap_or(error.into()))
+        }
+        inferred => Ok(inferred?),
+    })
+    .await
+}
+
+/// Where no record is well-formed, the first one's fault says more than that there are no columns.
+fn first_bad_record(load: &Load) -> Option<LoadError> {
+    let (mut options, any) = (load.read.clone(), "no such column:STRING".parse().ok()?);
+    options.ignore_unknown_values = true;
+    let input = Input::open(&load.files, options, std::sync::Arc::new(|_| {})).ok()?;
+    let mut chunks = input.bind(&any).ok()?.encode(Position::default()).map_while(Result::ok);
+    let reject = chunks.find_map(|chunk| chunk.rejects.into_iter().next())?;
+    Some(LoadError::BadRecord { reject: reject.into(), allowed: 0 })
 }
 
 async fn bind(input: &Input, schema: &Schema) -> Result<Bound, LoadError> {

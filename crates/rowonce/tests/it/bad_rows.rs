@@ -70,3 +70,13 @@ async fn the_destinations_own_check_names_the_field() {
     let bad = letters.lock().unwrap().pop().unwrap();
     assert_eq!((bad.number, bad.column.as_deref()), (1, Some("d")));
 }
+
+#[tokio::test]
+async fn a_dead_letter_that_is_not_taken_stops_the_checkpoint() {
+    let (setup, state) = (Setup::with_ids().await, MemoryCheckpoints::new());
+    let writer = setup.writer().try_on_bad_row(|_| Err("the disk is full"));
+    let mut writer = writer.exactly_once(state.clone()).await.unwrap();
+    assert!(matches!(writer.write(&json!({"id": "x"})).await, Err(Error::DeadLetter(_))));
+    assert!(writer.checkpoint("1").await.unwrap_err().to_string().contains("the disk is full"));
+    assert_eq!(setup.writer().exactly_once(state).await.unwrap().position(), None);
+}

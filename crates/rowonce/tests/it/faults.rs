@@ -133,3 +133,20 @@ async fn retries_are_logged_inside_the_writers_span_without_any_row() {
     assert!(retry.contains(r#"writer{table="d.t" mode=Ordered}"#), "{retry}");
     assert!(!log.contains("hunter2"));
 }
+
+#[tokio::test]
+async fn an_idle_writer_whose_stream_has_expired_goes_on_with_another() {
+    let setup = Setup::with_ids().await;
+    let ordered = setup.writer().ordered().await.unwrap();
+    ordered.write_acked(&id(0)).await.unwrap().await.unwrap();
+    setup.fail(Call::Append, failure(Code::NotFound));
+    ordered.write_acked(&id(1)).await.unwrap().await.unwrap();
+
+    let mut flushed = setup.writer().exactly_once(MemoryCheckpoints::new()).await.unwrap();
+    flushed.write(&id(2)).await.unwrap();
+    flushed.checkpoint([]).await.unwrap();
+    setup.fail(Call::Append, failure(Code::NotFound));
+    flushed.write(&id(3)).await.unwrap();
+    flushed.finish([]).await.unwrap();
+    assert_eq!((setup.rows().await, setup.warehouse.faults().calls(Call::Create)), (ids(0..4), 4));
+}

@@ -98,3 +98,59 @@ fn the_blocking_writer_needs_no_runtime() {
     assert_eq!(open().position(), Some(&b"end"[..]));
     assert_eq!(client.wait(client.table(TABLE)).unwrap().rows, Some(400));
 }
+
+#[tokio::test]
+async fn a_checkpoint_is_refused_for_another_table_or_one_created_anew() {
+    let (setup, state) = (Setup::with_ids().await, MemoryCheckpoints::new());
+    let schema = "id:INT64".parse().unwrap();
+    let open = |table| {
+        setup
+            .client
+            .writer::<Value>(table)
+            .create_with(&schema)
+            .name("sync")
+            .exactly_once(state.clone())
+    };
+    open(TABLE).await.unwrap().finish("100").await.unwrap();
+    assert!(open("d.other").await.unwrap_err().to_string().contains("another name"));
+    assert_eq!(open(TABLE).await.unwrap().position(), Some(&b"100"[..]));
+    setup.client.delete_table(TABLE).await.unwrap();
+    assert!(matches!(open(TABLE).await, Err(Error::Checkpoint(_))));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_newer_writer_wins_against_one_that_keeps_saving() {
+    let (setup, state) = (Setup::with_ids().await, MemoryCheckpoints::new());
+    let mut current = setup.writer().exactly_once(state.clone()).await.unwrap();
+    for _ in 0..30 {
+        let busy = tokio::spawn(async move {
+            for position in 0u64.. {
+                if current.checkpoint(position.to_be_bytes()).await.is_err() {
+                    return;
+                }
+            }
+        });
+        current = setup.writer().exactly_once(state.clone()).await.unwrap();
+        busy.await.unwrap();
+    }
+}
+
+#[test]
+fn a_blocking_writer_may_take_anothers_dead_letters_and_flushes_when_dropped() {
+    let folder = tempfile::tempdir().unwrap();
+    let client = rowonce::blocking::Client::local(&folder).unwrap();
+    let (schema, hour) = ("id:INT64".parse().unwrap(), std::time::Duration::from_secs(3600));
+    let letters =
+        client.writer("d.bad", |it| it.create_with(&schema).linger(hour).ordered()).unwrap();
+    let keep = letters.clone();
+    let set_aside = move |bad: BadRow| keep.write(&id(bad.number));
+    let writer = client.writer(TABLE, |it| {
+        it.create_with(&schema).try_on_bad_row(set_aside).linger(hour).ordered()
+    });
+    let writer = writer.unwrap();
+    [json!({"id": "x"}), id(1)].iter().for_each(|row| writer.write(row).unwrap());
+    drop(writer);
+    letters.finish().unwrap();
+    let rows = |table| client.wait(client.table(table)).unwrap().rows;
+    assert_eq!([rows(TABLE), rows("d.bad")], [Some(1); 2]);
+}

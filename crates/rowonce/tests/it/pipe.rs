@@ -48,7 +48,8 @@ async fn a_full_pipe_holds_writes_back_and_a_timeout_loses_nothing_accepted() {
     let writer = writer.timeout(Duration::from_millis(500)).ordered().await.unwrap();
     setup.warehouse.faults().add(Fault::Cut.on(Call::Append).times(u64::MAX));
     writer.write(&id(0)).await.unwrap();
-    writer.write(&id(1)).await.unwrap();
+    let ack = writer.write_acked(&id(1)).await.unwrap();
+    assert!(matches!(ack.await, Err(Error::Timeout(_))));
     assert!(matches!(writer.write(&id(99)).await, Err(Error::Timeout(_))));
     assert!(matches!(writer.flush().await, Err(Error::Timeout(_))));
     // A call that is cancelled has accepted nothing either.

@@ -33,7 +33,7 @@ async fn a_row_may_use_a_column_the_moment_it_exists() {
     let setup = Setup::with_ids().await;
     let writer = setup.writer().exactly_once(MemoryCheckpoints::new()).await.unwrap();
     writer.write(&id(0)).await.unwrap();
-    assert!(matches!(writer.write(&json!({"typo": 1})).await, Err(Error::BadRow(_))));
+    assert!(matches!(writer.write(&json!({"note": "too early"})).await, Err(Error::BadRow(_))));
     setup.client.add_columns(TABLE, &"note:STRING".parse().unwrap()).await.unwrap();
     writer.write(&json!({"id": 1, "note": "new"})).await.unwrap();
     writer.finish([]).await.unwrap();
@@ -93,4 +93,29 @@ async fn missing_values_follow_each_writers_settings_even_on_a_shared_connection
 
     let typo = open(setup.writer().missing_value("c", MissingValue::Null)).await;
     assert!(typo.unwrap_err().to_string().contains("no column"));
+}
+
+#[tokio::test]
+async fn batches_that_race_to_a_new_column_lose_only_their_bad_rows() {
+    use arrow_array::{ArrayRef, RecordBatch, StringArray};
+    let (setup, (letters, on_bad_row)) = (Setup::with_ids().await, dead_letters());
+    let writer = setup.writer().on_bad_row(on_bad_row).ordered().await.unwrap();
+    setup.warehouse.client().add_columns(TABLE, &"new:STRING".parse().unwrap()).await.unwrap();
+    let column = || Arc::new(StringArray::from(vec!["bad", "1"])) as ArrayRef;
+    let rows = RecordBatch::try_from_iter([("id", column()), ("new", column())]).unwrap();
+    let write = || writer.write_batch(&rows);
+    tokio::try_join!(write(), write(), write()).unwrap();
+    writer.finish().await.unwrap();
+    assert_eq!(setup.rows().await, vec![json!({"id": 1, "new": "1"}); 3]);
+    assert_eq!(letters.lock().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn made_up_names_do_not_cost_a_call_each() {
+    let setup = Setup::with_ids().await;
+    let writer = setup.writer().on_bad_row(drop).ordered().await.unwrap();
+    for n in 0..1000 {
+        writer.write(&json!({ format!("key{n}"): 1 })).await.unwrap();
+    }
+    assert!(setup.warehouse.faults().calls(Call::Get) < 500);
 }

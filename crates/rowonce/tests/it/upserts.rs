@@ -90,3 +90,15 @@ async fn a_change_needs_its_key_and_a_writer_the_tables_own() {
     let other = keyed(&warehouse).primary_key(["state"]).upsert().await.unwrap_err();
     assert!(other.to_string().contains(r#"["id"]"#), "{other}");
 }
+
+#[tokio::test]
+async fn a_resumable_writer_outranks_what_was_written_by_the_clock_just_before() {
+    let warehouse = TestWarehouse::new().await.unwrap();
+    let by_clock = keyed(&warehouse).upsert().await.unwrap();
+    by_clock.upsert(&row(1, "old")).await.unwrap();
+    by_clock.finish().await.unwrap();
+    let resumable = keyed(&warehouse).resumable_upsert(MemoryCheckpoints::new()).await.unwrap();
+    resumable.upsert(&row(1, "new")).await.unwrap();
+    resumable.finish([]).await.unwrap();
+    assert_eq!(warehouse.rows(TABLE).await.unwrap(), [row(1, "new")]);
+}

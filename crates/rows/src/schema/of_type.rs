@@ -214,6 +214,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Outcome<'de, V> {
         let value = visitor.visit_some(Tracer { found: self.found, trace: self.trace })?;
+        self.trace.saw_byte = false;
         if self.found.mode == Mode::Required {
             self.found.mode = Mode::Nullable;
         }

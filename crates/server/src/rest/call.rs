@@ -33,6 +33,7 @@ pub(super) struct Names {
 pub(super) struct Parameters {
     pub(super) page_token: String,
     pub(super) max_results: Option<u64>,
+    pub(super) filter: String,
     pub(super) all: Flag,
     pub(super) delete_contents: Flag,
     pub(super) creation_time: i64,

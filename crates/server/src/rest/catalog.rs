@@ -42,6 +42,9 @@ async fn get_dataset(State(app): State<App>, call: Call) -> Answer {
 }
 
 async fn list_datasets(State(app): State<App>, call: Call) -> Answer {
+    if !call.parameters.filter.is_empty() {
+        return Err(invalid("rowonce does not filter datasets; leave the filter out"));
+    }
     let mut page =
         app.backend.tables.list_datasets(&call.names.project, &call.parameters.page_token).await?;
     page.items.retain(|it| call.parameters.all.is_set() || !it.name.id().starts_with('_'));

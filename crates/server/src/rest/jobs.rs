@@ -60,15 +60,16 @@ async fn query(State(app): State<App>, call: Call, body: Body) -> Answer {
         .iter()
         .filter_map(|&name| Some((name.into(), request.get(name)?.clone())))
         .collect();
+    let is_dry_run = !matches!(request["dryRun"], Value::Null | Value::Bool(false));
     let job = json!({
         "jobReference": {"jobId": id, "location": request["location"]},
-        "configuration": {"query": query, "dryRun": request["dryRun"] == true},
+        "configuration": {"query": query, "dryRun": is_dry_run},
     });
     let job = match app.backend.jobs.insert_job(project, &job).await {
         Err(status) if status.code() == Code::AlreadyExists => job,
         inserted => inserted?,
     };
-    if request["dryRun"] == true {
+    if is_dry_run {
         let schema = &job["statistics"]["query"]["schema"];
         return Ok(reply(
             &json!({"jobComplete": true, "schema": schema, "totalBytesProcessed": "0"}),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rowonce::load::{Format, Load, LoadError, ReadOptions};
-use rowonce::{Client, MemoryCheckpoints, Schema, Table};
+use rowonce::{Client, Field, MemoryCheckpoints, Schema, Table, Type};
 use rowonce_transport::{Backend, Result};
 use rowonce_warehouse::Upload;
 use rowonce_wire::{Code, Status};
@@ -28,7 +28,7 @@ async fn read(
     destination: Option<Table>,
     file: &Path,
 ) -> Result<Upload> {
-    let (options, schema) = (read_options(config)?, schema(config, destination)?);
+    let (options, schema) = (read_options(config)?, schema(config, destination.clone())?);
     // Scripted faults are for the caller's own writes.
     let client = Client::builder().over(Backend::new(app.warehouse.clone()), "this server");
     let mut table =
@@ -37,12 +37,30 @@ async fn read(
     let load = Load::new(&client, &table.name.path(), [file]).read_options(options);
     let load = load.max_bad_records(bad_records);
     let explain = |error: LoadError| {
-        let problem = error.to_string().replace(&file.display().to_string(), "the uploaded file");
+        // The rest of this one's text names flags of the command line.
+        let problem = match error {
+            LoadError::BadRecord { reject, .. } => {
+                format!("{reject}; fix it, or raise maxBadRecords")
+            }
+            other => other.to_string(),
+        };
+        let problem = problem.replace(&file.display().to_string(), "the uploaded file");
         Status::new(Code::InvalidArgument, problem)
     };
     table.schema = match schema {
         Some(schema) => schema,
-        None => load.clone().dry_run().await.map_err(explain)?.schema,
+        None => {
+            let inferred = load.clone().dry_run().await.map_err(explain)?.schema;
+            let kept = destination.filter(|_| config["writeDisposition"] != "WRITE_TRUNCATE");
+            let known = kept.map(|table| table.schema).unwrap_or_default();
+            // A column that the table has keeps its type, whatever this file's values look like.
+            let column = |new: &Field| match known.position(&new.name).map(|at| &known.fields()[at])
+            {
+                Some(old) if !matches!(old.kind, Type::Struct(_)) => old.clone(),
+                _ => new.clone(),
+            };
+            Schema::new(inferred.fields().iter().map(column)).map_err(invalid)?
+        }
     };
     app.backend.tables.create_table(&table).await?;
     match load.run(MemoryCheckpoints::new()).await {
@@ -88,7 +106,9 @@ fn read_options(config: &Value) -> Result<ReadOptions> {
         ("timestampFormat", Value::Null),
         ("jsonExtension", Value::Null),
     ] {
-        if !config[name].is_null() && config[name] != usual {
+        let given =
+            config[name].as_str().map_or(config[name].clone(), |it| it.to_uppercase().into());
+        if !given.is_null() && given != usual {
             return Err(invalid(format!("rowonce does not load with this {name}; leave it out")));
         }
     }

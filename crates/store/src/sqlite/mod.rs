@@ -13,7 +13,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-pub(crate) use read::{body, find_time, get, head, is_used, list, marks, read_log, uncompacted};
+pub(crate) use read::{
+    body, find_time, get, head, is_used, list, marks, read_log, staged_body, uncompacted,
+};
 pub(crate) use write::{Applied, commit};
 
 use crate::error::Cause;

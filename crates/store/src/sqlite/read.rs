@@ -54,7 +54,14 @@ pub(crate) fn marks(db: &Connection, log: &str) -> Result<(Head, Vec<Mark>), Cau
     let marks = query.query_and_then([log], verified)?.collect::<Result<Vec<_>, Cause>>()?;
     let head = head(db, log)?;
     let is_whole = marks.iter().map(|mark| mark.number).eq(head.oldest_mark.max(1)..=head.marks);
-    if is_whole { Ok((head, marks)) } else { Err(damaged()) }
+    // A head that is lost, or set back, would pass for a shorter table.
+    let mut beyond =
+        db.prepare_cached("SELECT 1 FROM entries WHERE log = ?1 AND end_position > ?2")?;
+    if is_whole && !beyond.exists((log, signed(head.rows)))? {
+        Ok((head, marks))
+    } else {
+        Err(damaged())
+    }
 }
 
 pub(super) fn mark_checksum(Mark { number, position, at_micros, value }: &Mark) -> u64 {
@@ -109,6 +116,18 @@ pub(crate) fn body(db: &Connection, batch_id: i64) -> Result<Option<Body>, Cause
         Ok(Body { length: unsigned(row, 0)?, checksum: unsigned(row, 1)?, place })
     });
     Ok(body.optional()?)
+}
+
+/// The batch that holds a row of a segment, and the row that follows it.
+pub(crate) fn staged_body(
+    db: &Connection,
+    log: &str,
+    segment: &str,
+    row: u64,
+) -> Result<(Body, u64), Cause> {
+    let missing = || Cause::Damaged(format!("row {row} of a stream has no batch"));
+    let staged = staged_at(db, log, segment, row)?.ok_or_else(missing)?;
+    Ok((body(db, staged.id)?.ok_or_else(missing)?, staged.rows.end))
 }
 
 pub(crate) fn is_used(db: &Connection, object: &str) -> Result<bool, Cause> {

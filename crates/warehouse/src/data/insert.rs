@@ -45,7 +45,8 @@ struct Request<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Row<'a> {
-    insert_id: Option<Value>,
+    #[serde(borrow)]
+    insert_id: Option<&'a RawValue>,
     #[serde(borrow)]
     json: &'a RawValue,
 }
@@ -138,8 +139,8 @@ fn encode(body: &[u8], table: &TableRecord, seen: &InsertIds) -> Result<Encoded>
         |reason, at: &str, message| json!([{"reason": reason, "location": at, "debugInfo": "", "message": message}]),
     );
     for (index, row) in request.rows.iter().enumerate() {
-        let id = row.insert_id.as_ref().filter(|id| **id != "");
-        let id = id.map(|id| xxh3_128(format!("{}/{}/{id}", table.id, table.revision).as_bytes()));
+        let id = row.insert_id.filter(|id| id.get() != "\"\"");
+        let id = id.map(|id| xxh3_128(format!("{}/{id}", table.id).as_bytes()));
         if id.is_some_and(|id| seen.contains(id) || ids.contains(&id)) {
             continue;
         }

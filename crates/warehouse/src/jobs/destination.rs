@@ -1,5 +1,7 @@
 //! Where a job's rows go, and what becomes of the rows that are there.
 
+use std::sync::Arc;
+
 use arrow_array::{RecordBatch, UInt8Array};
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Field, Mode, Schema, Type};
@@ -8,13 +10,19 @@ use rowonce_transport::{Result, Settings, Table, TableApi};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 use serde_json::{Value, json};
 
+use super::recheck::Recheck;
 use crate::defaults::ColumnDefault;
+use crate::log::LogReader;
+use crate::log::columns::{Extra, log_schema, positions};
+use crate::partition::Partition;
+use crate::snapshot::Snapshot;
 use crate::staging::{Placement, Staging};
 use crate::stored::damaged;
-use crate::{Warehouse, invalid};
+use crate::{Warehouse, invalid, workers};
 
 /// What a job passes on to a table that it creates.
-const TABLE_SETTINGS: [&str; 3] = ["timePartitioning", "rangePartitioning", "clustering"];
+pub(super) const TABLE_SETTINGS: [&str; 3] =
+    ["timePartitioning", "rangePartitioning", "clustering"];
 
 pub(super) struct Destination {
     pub(super) name: TableName,
@@ -39,6 +47,7 @@ pub(super) enum Disposition {
 pub(super) struct Write {
     pub(super) staging: Staging,
     defaults: Vec<(String, ColumnDefault)>,
+    check: Option<Arc<Recheck>>,
     /// The log and its end, which a write into an empty table depends on.
     empty_at: Option<(String, u64)>,
 }
@@ -57,6 +66,7 @@ impl Destination {
         };
         let updates = config["schemaUpdateOptions"].as_array().map_or(&[][..], Vec::as_slice);
         let given = TABLE_SETTINGS.into_iter().filter(|name| !config[name].is_null());
+        let described = config["destinationTableProperties"].as_object().cloned();
         Ok(Self {
             name,
             partition,
@@ -64,8 +74,15 @@ impl Destination {
             may_create: config["createDisposition"] != "CREATE_NEVER",
             may_add_columns: updates.contains(&json!("ALLOW_FIELD_ADDITION")),
             may_relax_columns: updates.contains(&json!("ALLOW_FIELD_RELAXATION")),
-            settings: given.map(|name| (name.into(), config[name].clone())).collect(),
+            settings: given
+                .map(|name| (name.into(), config[name].clone()))
+                .chain(described.into_iter().flatten())
+                .collect(),
         })
+    }
+
+    pub(super) fn clears_rows(&self) -> bool {
+        matches!(self.disposition, Disposition::Truncate | Disposition::TruncateData)
     }
 
     /// Creates the table if it is missing, and returns its creation time if it did.
@@ -91,7 +108,11 @@ impl Destination {
 
     pub(super) async fn begin(&self, warehouse: &Warehouse, rows: &Schema) -> Result<Write> {
         let snapshot = warehouse.snapshot(&self.name, None).await?;
-        if self.disposition == Disposition::Empty && warehouse.count(&snapshot).await? > 0 {
+        let settings = warehouse.table(&self.name).await?.value.settings;
+        self.check_settings(&settings)?;
+        if self.disposition == Disposition::Empty
+            && self.has_rows(warehouse, &snapshot, &settings).await?
+        {
             let problem =
                 format!("Already Exists: Table {} has rows; set a writeDisposition", self.name);
             return Err(Status::new(Code::AlreadyExists, problem));
@@ -105,24 +126,64 @@ impl Destination {
             (Disposition::TruncateData, None) => Placement::Truncate,
             (_, Some(partition)) => Placement::ReplacePartition(partition),
         };
-        if !matches!(placement, Placement::Replace(_)) {
-            let table = &snapshot.shape.schema;
-            let fields = self.fit(table.fields(), rows.fields(), "")?;
-            if fields != table.fields() {
-                let schema = json!(Schema::new(fields).map_err(invalid)?);
-                let patch = Settings::from_iter([("schema".into(), schema)]);
-                warehouse.patch_table(&self.name, &patch, None).await?;
-            }
+        let mut staging = warehouse.stage(&self.name, placement).await?;
+        let fields = self.fit(staging.schema().fields(), rows.fields(), "")?;
+        if fields != staging.schema().fields() {
+            staging.evolve(Schema::new(fields).map_err(invalid)?);
         }
-        let staging = warehouse.stage(&self.name, placement).await?;
         let mut defaults = Vec::new();
         for field in staging.schema().fields().iter().filter(|it| rows.position(&it.name).is_none())
         {
             defaults.extend(ColumnDefault::of(field)?.map(|default| (field.name.clone(), default)));
         }
+        let check = Recheck::new(staging.schema(), rows)?.map(Arc::new);
         let must_be_empty = self.disposition == Disposition::Empty;
         let empty_at = must_be_empty.then_some((snapshot.log, snapshot.moment.rows));
-        Ok(Write { staging, defaults, empty_at })
+        Ok(Write { staging, defaults, check, empty_at })
+    }
+
+    /// A job cannot partition or cluster a table that exists in another way.
+    fn check_settings(&self, table: &Settings) -> Result<()> {
+        let essence = |it: &Value| {
+            [it["type"].as_str().unwrap_or("DAY").into(), it["field"].clone(), it["fields"].clone()]
+        };
+        let differs = |name: &&str| {
+            self.settings
+                .get(*name)
+                .is_some_and(|asked| table.get(*name).map(essence) != Some(essence(asked)))
+        };
+        match TABLE_SETTINGS.into_iter().find(differs) {
+            Some(name) => Err(invalid(format!(
+                "{} has another {name} than the job gives; leave it out",
+                self.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    async fn has_rows(
+        &self,
+        warehouse: &Warehouse,
+        snapshot: &Snapshot,
+        settings: &Settings,
+    ) -> Result<bool> {
+        let Some(decorator) = &self.partition else {
+            return Ok(warehouse.count(snapshot).await? > 0);
+        };
+        let (partition, hidden) =
+            (Partition::parse(decorator, settings)?, warehouse.hidden(snapshot).await?);
+        let is_wanted = |name: &str| Some(fold_name(name)) == partition.column;
+        let extras = [Extra::Position, Extra::Committed, Extra::Partition];
+        let schema = log_schema(&snapshot.shape.schema, is_wanted, &extras);
+        let mut reader =
+            LogReader::new(&warehouse.store, &snapshot.log, snapshot.positions(), schema);
+        while let Some(batch) = reader.next_as_of(snapshot.moment).await? {
+            let mut rows = partition.holds(&batch).into_iter().zip(positions(&batch));
+            if rows.any(|(is_inside, &position)| is_inside && !hidden.contains(position)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The table's columns, changed as far as the job may change them to take the rows.
@@ -148,7 +209,6 @@ impl Destination {
                 }
             }
             let Some(given) = given else { continue };
-            let limits = |field: &Field| (field.max_length, field.digits);
             match (&column.kind, &given.kind) {
                 _ if (column.mode == Mode::Repeated) != (given.mode == Mode::Repeated) => {
                     return Err(refuse(column, "is an array on only one side"));
@@ -159,9 +219,6 @@ impl Destination {
                 }
                 (ours, theirs) if ours != theirs => {
                     return Err(refuse(column, &format!("has the type {ours}, not {theirs}")));
-                }
-                _ if limits(column) != (None, None) && limits(column) != limits(given) => {
-                    return Err(refuse(column, "has a length or precision that the rows lack"));
                 }
                 _ => {}
             }
@@ -180,7 +237,7 @@ impl Destination {
 
 impl Write {
     pub(super) fn truncation(staging: Staging) -> Self {
-        Self { staging, defaults: Vec::new(), empty_at: None }
+        Self { staging, defaults: Vec::new(), check: None, empty_at: None }
     }
 
     pub(super) async fn add(&mut self, batch: RecordBatch) -> Result<()> {
@@ -194,7 +251,12 @@ impl Write {
             }
             columns.push((name.clone(), values));
         }
-        self.staging.write(RecordBatch::try_from_iter(columns).map_err(damaged)?).await
+        let mut batch = RecordBatch::try_from_iter(columns).map_err(damaged)?;
+        if let Some(check) = self.check.clone() {
+            let first = self.staging.rows();
+            batch = workers::run(move || check.apply(&batch, first)).await??;
+        }
+        self.staging.write(batch).await
     }
 
     /// Like [`Staging::publish`].

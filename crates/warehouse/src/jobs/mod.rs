@@ -1,9 +1,10 @@
 //! Query, load and copy jobs, as resources of the REST API.
 //!
 //! A job is stored before it runs. Whoever asks after an unfinished one that is not running in
-//! its own process runs it, so a job outlives the process that began it.
+//! its own process runs it, as does a server that starts. So a job outlives the process that began it.
 
 mod destination;
+mod recheck;
 mod record;
 mod rows;
 mod run;
@@ -32,7 +33,7 @@ const SCRATCH_MILLIS: i64 = 86_400_000;
 /// Each may sort, so their number bounds memory.
 const RUNNING_AT_ONCE: usize = 2;
 const MAX_UNFINISHED: usize = 1000;
-const JOBS_PER_PAGE: u32 = 50;
+const JOBS_PER_PAGE: u32 = 10;
 /// A job that ends this soon is done in the very answer to its insertion.
 const BRIEF: Duration = Duration::from_millis(500);
 
@@ -72,7 +73,7 @@ impl Default for Runs {
 impl JobApi for Warehouse {
     async fn insert_job(&self, project: &str, job: &Value) -> Result<Value> {
         let mut job = JobRecord::new(project, job)?;
-        if job.configuration["dryRun"] == true {
+        if job.is_dry_run() {
             self.prepare(&mut job).await?;
             job.end(None);
             return Ok(job.resource());
@@ -105,7 +106,10 @@ impl Warehouse {
     /// Checks a load job before its file is sent, and returns its destination if that exists.
     pub async fn check_load_job(&self, project: &str, job: &Value) -> Result<Option<Table>> {
         let job = JobRecord::new(project, job)?;
-        if self.read::<JobRecord>(&job_key(project, &job.id)).await?.is_some() {
+        if job.is_dry_run() {
+            return Err(invalid("rowonce has no dry run for a load; leave dryRun out"));
+        }
+        if self.await_job(project, &job.id, Duration::ZERO).await.is_ok() {
             return Err(duplicate(&job));
         }
         let (name, _) = table_reference(project, &job.configuration["load"]["destinationTable"])?;
@@ -176,6 +180,20 @@ impl Warehouse {
         }
     }
 
+    /// Runs the jobs that were unfinished when an earlier process ended.
+    pub async fn resume_jobs(&self) -> Result<()> {
+        let mut after = String::new();
+        loop {
+            let jobs: Vec<Read<JobRecord>> =
+                self.read_page(JOBS_PREFIX, &after, JOBS_PER_PAGE).await?;
+            let Some(last) = jobs.last() else { return Ok(()) };
+            after = last.key[JOBS_PREFIX.len()..].into();
+            for job in jobs.into_iter().filter(|job| !job.is_done()) {
+                self.ensure_running(job.key, true);
+            }
+        }
+    }
+
     /// One page, in the order of their ids.
     pub async fn list_jobs(&self, project: &str, page_token: &str) -> Result<Page<Value>> {
         let jobs: Vec<Read<JobRecord>> =
@@ -193,8 +211,11 @@ impl Warehouse {
         let (key, mut txn) = (job_key(&job.project, &job.id), Txn::new());
         put(txn.guard(&key, None), &key, &job);
         if !self.commit(txn).await? {
+            // Its caller takes this to mean that the job is on its way, so it must be.
+            self.await_job(&job.project, &job.id, Duration::ZERO).await?;
             return Err(duplicate(&job));
         }
+        self.ensure_running(key, false);
         Ok(self.await_job(&job.project, &job.id, BRIEF).await?.resource())
     }
 
@@ -213,15 +234,18 @@ impl Warehouse {
         if job.is_done() {
             return Ok(job);
         }
-        let mut run = (self.runs.unfinished.lock().entry(job.key.clone()))
-            .or_insert_with(|| self.spawn_job(&job))
-            .clone();
+        let mut run = self.ensure_running(job.key, true);
         tokio::time::timeout(patience, run.changed()).await.ok();
         self.job(project, id).await
     }
 
-    fn spawn_job(&self, job: &Read<JobRecord>) -> watch::Receiver<()> {
-        let (warehouse, key, (running, run)) = (self.clone(), job.key.clone(), watch::channel(()));
+    fn ensure_running(&self, key: String, is_resumed: bool) -> watch::Receiver<()> {
+        let mut unfinished = self.runs.unfinished.lock();
+        unfinished.entry(key.clone()).or_insert_with(|| self.spawn_job(key, is_resumed)).clone()
+    }
+
+    fn spawn_job(&self, key: String, is_resumed: bool) -> watch::Receiver<()> {
+        let (warehouse, (running, run)) = (self.clone(), watch::channel(()));
         tokio::spawn(async move {
             let (own, own_key) = (warehouse.clone(), key.clone());
             // In a task of its own, so that even after a panic the job is no longer listed.
@@ -229,7 +253,7 @@ impl Warehouse {
                 let _turn = own.runs.turns.acquire().await;
                 // It may have ended since it was found unfinished.
                 match own.read::<JobRecord>(&own_key).await? {
-                    Some(job) if !job.is_done() => own.run_job(job).await,
+                    Some(job) if !job.is_done() => own.run_job(job, is_resumed).await,
                     _ => Ok(()),
                 }
             });

@@ -12,6 +12,7 @@ use crate::{DEFAULT_LOCATION, invalid};
 pub(crate) const JOBS_PREFIX: &str = "jobs/";
 /// For this long, a job's id is taken, and so a repeat of it changes nothing.
 const KEPT_MILLIS: i64 = 30 * 86_400_000;
+const MAX_CONFIGURATION_BYTES: usize = 2 << 20;
 const MAX_ID_BYTES: usize = 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub(crate) struct JobRecord {
     pub(super) statistics: Value,
     /// The path of the table that holds the rows of a load job's file.
     pub(super) uploaded: Option<String>,
-    created_millis: i64,
+    pub(super) created_micros: i64,
     ended_millis: Option<i64>,
     /// A gRPC code and its message.
     failure: Option<(i32, String)>,
@@ -47,6 +48,11 @@ impl JobRecord {
         if !resource["configuration"].is_object() {
             return Err(invalid("the job has no configuration"));
         }
+        if resource["configuration"].to_string().len() > MAX_CONFIGURATION_BYTES {
+            return Err(invalid(
+                "a job's configuration has at most 2 MiB, with its query and parameters",
+            ));
+        }
         Ok(Self {
             project: project.into(),
             id,
@@ -55,10 +61,15 @@ impl JobRecord {
             configuration: resource["configuration"].clone(),
             statistics: json!({}),
             uploaded: None,
-            created_millis: now_micros() / 1000,
+            created_micros: now_micros(),
             ended_millis: None,
             failure: None,
         })
+    }
+
+    /// Anything but a clear no counts, so that a doubtful one never writes.
+    pub(super) fn is_dry_run(&self) -> bool {
+        !matches!(self.configuration["dryRun"], Value::Null | Value::Bool(false))
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -66,7 +77,7 @@ impl JobRecord {
     }
 
     pub(crate) fn has_expired(&self) -> bool {
-        now_micros() / 1000 - self.created_millis > KEPT_MILLIS
+        (now_micros() - self.created_micros) / 1000 > KEPT_MILLIS
     }
 
     pub(super) fn end(&mut self, failure: Option<&Status>) {
@@ -89,7 +100,7 @@ impl JobRecord {
         let kind =
             ["query", "load", "copy"].into_iter().find(|kind| configuration[kind].is_object());
         configuration["jobType"] = kind.unwrap_or("unknown").to_uppercase().into();
-        let created = Some(self.created_millis);
+        let created = Some(self.created_micros / 1000);
         for (name, at) in
             [("creationTime", created), ("startTime", created), ("endTime", self.ended_millis)]
         {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use rowonce_rows::Schema;
 use rowonce_store::Txn;
 use rowonce_transport::{Result, TableApi};
-use rowonce_wire::TableName;
+use rowonce_wire::{Code, Status, TableName};
 use serde_json::{Value, json};
 
-use super::destination::{Destination, Disposition, Write, table_reference, to_reference};
+use super::destination::{
+    Destination, Disposition, TABLE_SETTINGS, Write, table_reference, to_reference,
+};
 use super::record::JobRecord;
 use super::rows::Rows;
 use crate::records::Read;
@@ -42,13 +44,43 @@ impl Warehouse {
             }
             _ => return Err(invalid("rowonce runs only query, load and copy jobs")),
         };
-        let destination = Destination::new(project, config, otherwise)?.into();
-        let snapshot = self.snapshot(&source, None).await?;
+        let mut destination = Box::new(Destination::new(project, config, otherwise)?);
+        let snapshot = self.readable(&source).await?;
+        if self.table(&destination.name).await.is_err() {
+            let settings = self.table(&source).await?.value.settings.into_iter();
+            destination
+                .settings
+                .extend(settings.filter(|(name, _)| TABLE_SETTINGS.contains(&&**name)));
+        }
         Ok(Task::Write {
             plan: QueryPlan::copy_of(&snapshot.shape.schema).into(),
             snapshot,
             destination,
         })
+    }
+
+    async fn readable(&self, table: &TableName) -> Result<Snapshot> {
+        let snapshot = self.snapshot(table, None).await?;
+        match snapshot.shape.schema.fields() {
+            [] => Err(invalid(format!("{table} has no schema; give it columns first"))),
+            _ => Ok(snapshot),
+        }
+    }
+
+    /// A job that was interrupted must not clear rows that were written after its caller gave up.
+    async fn refuse_if_overtaken(&self, job: &JobRecord, task: &Task) -> Result<()> {
+        let name = match task {
+            Task::Truncate(name) => name,
+            Task::Write { destination, .. } if destination.clears_rows() => &destination.name,
+            Task::Write { .. } => return Ok(()),
+        };
+        let Ok(history) = self.history(name).await else { return Ok(()) };
+        if history.last_change_micros() > job.created_micros {
+            let problem =
+                format!("the job was interrupted, and {name} has changed since; run it again");
+            return Err(Status::new(Code::FailedPrecondition, problem));
+        }
+        Ok(())
     }
 
     async fn prepare_query(&self, job: &mut JobRecord) -> Result<Task> {
@@ -73,7 +105,7 @@ impl Warehouse {
                 return self.table(&name).await.map(|_| Task::Truncate(name));
             }
         };
-        let snapshot = self.snapshot(&resolve(&select.table)?, None).await?;
+        let snapshot = self.readable(&resolve(&select.table)?).await?;
         let table = snapshot.shape.schema.clone();
         let plan = workers::run(move || QueryPlan::new(&select, &table)).await??;
         job.statistics["query"] = json!({
@@ -94,9 +126,9 @@ impl Warehouse {
     }
 
     /// Runs the job to its end, unless another run gets there first.
-    pub(super) async fn run_job(&self, mut job: Read<JobRecord>) -> Result<()> {
+    pub(super) async fn run_job(&self, mut job: Read<JobRecord>, is_resumed: bool) -> Result<()> {
         let mut created = None;
-        if let Err(status) = self.attempt(&mut job, &mut created).await {
+        if let Err(status) = self.attempt(&mut job, is_resumed, &mut created).await {
             let mut txn = Txn::new();
             job.end(Some(&status));
             job.rewrite(&mut txn);
@@ -117,9 +149,14 @@ impl Warehouse {
     async fn attempt(
         &self,
         job: &mut Read<JobRecord>,
+        is_resumed: bool,
         created: &mut Option<(TableName, i64)>,
     ) -> Result<()> {
-        let (mut write, rows) = match self.prepare(job).await? {
+        let task = self.prepare(job).await?;
+        if is_resumed {
+            self.refuse_if_overtaken(job, &task).await?;
+        }
+        let (mut write, rows) = match task {
             Task::Truncate(name) => {
                 let rows = self.estimate_rows(&self.snapshot(&name, None).await?).await?;
                 job.statistics["query"]["numDmlAffectedRows"] = rows.to_string().into();

@@ -53,6 +53,17 @@ impl Condition {
         let everywhere = || Truth::known(BooleanBuffer::new_set(batch.num_rows()));
         Ok(match self {
             Self::Value(operand) => operand.values(batch)?.as_boolean().into(),
+            // Constants stay single values, since a copy for each row could be huge.
+            Self::Compare(Operand::Constant(left), comparison, Operand::Constant(right)) => {
+                let result = comparison.apply(left, &Scalar::new(right))?;
+                Truth::from(&result).repeated(batch.num_rows())
+            }
+            Self::Compare(Operand::Constant(left), comparison, right) => {
+                (&comparison.apply_to_constant(left, &right.values(batch)?)?).into()
+            }
+            Self::In(Operand::Constant(value), set) => {
+                Truth::from(&set.contains(value)?).repeated(batch.num_rows())
+            }
             Self::Compare(left, comparison, right) => {
                 let left = left.values(batch)?;
                 let result = match right {
@@ -91,7 +102,27 @@ impl Condition {
     }
 }
 
+impl Truth {
+    /// The truth of its only row, for this many.
+    fn repeated(self, rows: usize) -> Self {
+        let repeat = |bits: BooleanBuffer| BooleanBuffer::collect_bool(rows, |_| bits.value(0));
+        Self { is_true: repeat(self.is_true), is_false: repeat(self.is_false) }
+    }
+}
+
 impl Comparison {
+    fn apply_to_constant(self, left: &ArrayRef, right: &ArrayRef) -> Result<BooleanArray> {
+        let mirrored = match self {
+            Self::Like => return arrow_string::like::like(&Scalar::new(left), right),
+            Self::Equal => Self::Equal,
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+        };
+        mirrored.apply(right, &Scalar::new(left))
+    }
+
     fn apply(self, left: &ArrayRef, right: &dyn Datum) -> Result<BooleanArray> {
         let (others, is_scalar) = right.get();
         let Some(floats) = left.as_primitive_opt::<Float64Type>() else {

@@ -9,6 +9,8 @@ use sqlparser::tokenizer::Token;
 use super::MAX_TOKENS;
 use crate::invalid;
 
+const MAX_BOUND_BYTES: usize = 4 << 20;
+
 /// Replaces each `@name` and `?`. The parameters are as the REST API spells them.
 pub(super) fn bind(tokens: Vec<Token>, parameters: &[Value]) -> Result<Vec<Token>> {
     let mut positional =
@@ -19,16 +21,20 @@ pub(super) fn bind(tokens: Vec<Token>, parameters: &[Value]) -> Result<Vec<Token
         let missing = || invalid(format!("the query has no parameter {name:.130}; pass it"));
         parameters.iter().find(is_it).ok_or_else(missing)
     };
-    let (mut bound, mut tokens) = (Vec::new(), tokens.into_iter());
+    let (mut bound, mut bytes, mut tokens) = (Vec::new(), 0, tokens.into_iter());
     while let Some(token) = tokens.next() {
         let parameter = match &token {
             Token::Word(word) if word.quote_style.is_none() && word.value.starts_with('@') => {
                 named(&word.value[1..])?
             }
-            Token::AtSign => match tokens.next() {
-                Some(Token::Word(word)) => named(&word.value)?,
-                _ => return Err(invalid("a parameter's name must follow its @")),
-            },
+            Token::AtSign | Token::ArrowAt => {
+                // The tokenizer takes `<@` for one operator.
+                bound.extend((token == Token::ArrowAt).then_some(Token::Lt));
+                match tokens.next() {
+                    Some(Token::Word(word)) => named(&word.value)?,
+                    _ => return Err(invalid("a parameter's name must follow its @")),
+                }
+            }
             Token::Placeholder(_) | Token::Question => {
                 positional.next().ok_or_else(|| invalid("the query has more ? than parameters"))?
             }
@@ -37,6 +43,10 @@ pub(super) fn bind(tokens: Vec<Token>, parameters: &[Value]) -> Result<Vec<Token
                 continue;
             }
         };
+        bytes += parameter["parameterValue"].to_string().len();
+        if bytes > MAX_BOUND_BYTES {
+            return Err(invalid("the parameters, counted at each use, take more than 4 MiB"));
+        }
         push(&parameter["parameterType"], &parameter["parameterValue"], &mut bound)?;
         if bound.len() > MAX_TOKENS {
             return Err(invalid(format!("the parameters take the query past {MAX_TOKENS} tokens")));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch, make_array};
 use arrow_schema::SortOptions;
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Field, Mode, Schema, Type};
@@ -15,6 +15,9 @@ use super::statement::{Item, Select, number, refuse};
 use crate::invalid;
 use crate::scan::Selection;
 use crate::stored::damaged;
+
+/// Bounds how much larger a batch of the result is than one of the table.
+const MAX_REPEATS: usize = 4;
 
 pub(crate) struct QueryPlan {
     /// The columns of the result.
@@ -44,6 +47,11 @@ impl QueryPlan {
                 Item::Column(name, alias) => (vec![column(name, table)?], alias),
             };
             for column in columns {
+                if outputs.iter().filter(|it: &&Column| it.path == column.path).count()
+                    == MAX_REPEATS
+                {
+                    return Err(refuse(format_args!("one column more than {MAX_REPEATS} times")));
+                }
                 let name = alias.as_ref().or(column.path.last()).expect("a path is never empty");
                 let field = Field::new(name, column.kind.clone());
                 fields.push(if column.is_array { field.repeated() } else { field });
@@ -52,8 +60,10 @@ impl QueryPlan {
         }
         let schema = Schema::new(fields).map_err(invalid)?;
         let mut order = Vec::new();
-        // A count has one row, so there is nothing to order.
-        for term in select.order.iter().filter(|_| !outputs.is_empty()) {
+        if outputs.is_empty() && !select.order.is_empty() {
+            return Err(refuse("ORDER BY on a count"));
+        }
+        for term in &select.order {
             let options = SortOptions::new(term.descending, term.nulls_first);
             order.push((sort_column(&term.by, &schema, &outputs, table)?, options));
         }
@@ -90,7 +100,15 @@ impl QueryPlan {
 
     /// The result's columns for a scanned batch.
     pub(crate) fn outputs(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        self.outputs.iter().map(|column| column.values(batch).map_err(damaged)).collect()
+        let values = |column: &Column| {
+            let values = column.values(batch)?;
+            // An array inside a STRUCT that is NULL is empty, as no array is ever NULL.
+            match column.is_array && values.null_count() > 0 {
+                true => values.to_data().into_builder().nulls(None).build().map(make_array),
+                false => Ok(values),
+            }
+        };
+        self.outputs.iter().map(|column| values(column).map_err(damaged)).collect()
     }
 
     pub(crate) fn sort_keys(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {

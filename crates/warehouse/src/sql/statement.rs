@@ -147,6 +147,7 @@ pub(super) fn number(expr: &Expr) -> Option<u64> {
 fn refuse_next(parser: &Parser) -> Status {
     match parser.peek_tokens() {
         [Token::EOF, _] => refuse("a query without FROM"),
+        [Token::Period, _] => refuse("`.*`"),
         [Token::Comma, _] => refuse("a join"),
         [Token::Word(first), Token::Word(second)]
             if matches!(second.keyword, Keyword::BY | Keyword::JOIN | Keyword::TABLE) =>
