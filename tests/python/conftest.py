@@ -2,51 +2,97 @@
 
 import json
 import os
+import re
 import subprocess
 
 import grpc
 import pytest
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
-from google.cloud.bigquery_storage_v1 import BigQueryWriteClient
-from google.cloud.bigquery_storage_v1.services.big_query_write.transports import (
-    BigQueryWriteGrpcTransport,
-)
+from google.cloud.bigquery import SchemaField
+from google.cloud.bigquery_storage_v1 import BigQueryReadClient, BigQueryWriteClient
 
 BINARY = os.environ["ROWONCE_BINARY"]
 
 
-@pytest.fixture(scope="session")
-def url(tmp_path_factory):
-    data = tmp_path_factory.mktemp("data")
-    command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data", data]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().removeprefix("listening on ").strip()
-        finally:
-            server.kill()
+class Server:
+    """`rowonce serve` on a free port, with a channel and a REST client for it."""
 
+    def __init__(self, data, *flags):
+        command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data", data, *flags]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.url = self.process.stdout.readline().removeprefix("listening on ").strip()
+        # Without an endpoint, a client would turn to Google's.
+        assert self.url.startswith("http://127.0.0.1:"), "the server did not start"
+        options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+        self.channel = grpc.insecure_channel(self.url.removeprefix("http://"), options)
+        self.rest = bigquery.Client(
+            "local", credentials=AnonymousCredentials(), client_options={"api_endpoint": self.url}
+        )
 
-@pytest.fixture(scope="session")
-def rest(url):
-    options = {"api_endpoint": url}
-    return bigquery.Client("local", credentials=AnonymousCredentials(), client_options=options)
+    def client(self, kind):
+        return kind(transport=kind.get_transport_class("grpc")(channel=self.channel))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+        self.channel.close()
 
 
 @pytest.fixture
-def write(url):
-    options = [("grpc.enable_http_proxy", 0)]
-    with grpc.insecure_channel(url.removeprefix("http://"), options) as channel:
-        yield BigQueryWriteClient(transport=BigQueryWriteGrpcTransport(channel=channel))
+def serve(tmp_path):
+    """Starts servers of the test's own, one after the other, on the same data."""
+    return lambda *flags: Server(tmp_path / "data", *flags)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("data")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def url(server):
+    return server.url
+
+
+@pytest.fixture(scope="session")
+def rest(server):
+    return server.rest
 
 
 @pytest.fixture
-def table(rest, request):
+def write(server):
+    return server.client(BigQueryWriteClient)
+
+
+@pytest.fixture
+def read(server):
+    return server.client(BigQueryReadClient)
+
+
+@pytest.fixture
+def make_table(rest, request):
+    """Creates a table that is named after the test, and returns its resource path."""
+
+    def make(*schema, suffix="", **properties):
+        name = re.sub(r"\W", "_", f"{request.module.__name__}_{request.node.name}{suffix}")
+        table = bigquery.Table(f"local.tests.{name}", schema)
+        for key, value in properties.items():
+            setattr(table, key, value)
+        rest.create_dataset("tests", exists_ok=True)
+        return rest.create_table(table).to_bqstorage()
+
+    return make
+
+
+@pytest.fixture
+def table(make_table):
     """The resource path of a new table."""
-    rest.create_dataset("tests", exists_ok=True)
-    schema = [bigquery.SchemaField("id", "INT64", "REQUIRED"), bigquery.SchemaField("s", "STRING")]
-    rest.create_table(bigquery.Table(f"local.tests.{request.node.name}", schema))
-    return f"projects/local/datasets/tests/tables/{request.node.name}"
+    return make_table(SchemaField("id", "INT64", "REQUIRED"), SchemaField("s", "STRING"))
 
 
 @pytest.fixture

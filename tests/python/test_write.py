@@ -1,40 +1,10 @@
+"""The stream types, through the generated client."""
+
 import grpc
 import pytest
+from appends import Row, Stream, append, create, ids, request
 from google.api_core import exceptions
 from google.cloud.bigquery_storage_v1 import types, writer
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
-Stream = types.WriteStream
-Field = descriptor_pb2.FieldDescriptorProto
-
-ROW = descriptor_pb2.DescriptorProto(name="Row")
-ROW.field.add(name="id", number=1, type=Field.TYPE_INT64, label=Field.LABEL_OPTIONAL)
-ROW.field.add(name="s", number=2, type=Field.TYPE_STRING, label=Field.LABEL_OPTIONAL)
-POOL = descriptor_pool.DescriptorPool()
-POOL.Add(descriptor_pb2.FileDescriptorProto(name="row.proto", message_type=[ROW]))
-Row = message_factory.GetMessageClass(POOL.FindMessageTypeByName("Row"))
-
-
-def request(stream, rows, offset=None):
-    data = types.AppendRowsRequest.ProtoData(
-        writer_schema=types.ProtoSchema(proto_descriptor=ROW),
-        rows=types.ProtoRows(serialized_rows=[row.SerializeToString() for row in rows]),
-    )
-    return types.AppendRowsRequest(write_stream=stream, proto_rows=data, offset=offset)
-
-
-def append(write, stream, *batches):
-    """Sends (offset, ids) pairs on one connection, and returns the responses."""
-    requests = [request(stream, [Row(id=id) for id in ids], offset) for offset, ids in batches]
-    return list(write.append_rows(iter(requests), timeout=60))
-
-
-def create(write, table, kind):
-    return write.create_write_stream(parent=table, write_stream=Stream(type_=kind)).name
-
-
-def ids(rows):
-    return [row["id"] for row in rows]
 
 
 def test_the_default_stream_keeps_zero_and_empty_apart_from_null(write, table, cat):

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::node::Node;
 use crate::python::Python;
 use crate::shell::{self, cargo};
 
@@ -16,5 +17,6 @@ pub(crate) fn run() -> Result<()> {
     }
     let python = Python::install()?;
     shell::run(&mut python.command("-m ruff check . .ci"))?;
-    shell::run(&mut python.command("-m ruff format --check . .ci"))
+    shell::run(&mut python.command("-m ruff format --check . .ci"))?;
+    shell::run(&mut Node::install()?.npm("run --silent lint"))
 }

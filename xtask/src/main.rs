@@ -5,6 +5,7 @@ mod codegen;
 mod fuzz;
 mod layers;
 mod lint;
+mod node;
 mod python;
 mod shell;
 mod simulate;
@@ -19,11 +20,11 @@ use clap::Parser;
 enum Task {
     /// Install what the tests need, and run them all
     Test,
-    /// Run rustfmt, clippy and ruff
+    /// Run rustfmt, clippy, ruff and Biome
     Lint,
     /// Check that no crate depends on a later layer, or on what it must not know
     Layers,
-    /// Write the Rust types for `protos/`
+    /// Write the Rust types and the descriptor set for `protos/`
     Codegen {
         /// Write nothing, and fail if the committed code differs
         #[arg(long)]

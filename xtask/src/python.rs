@@ -21,7 +21,7 @@ impl Python {
         let wanted = fs::read(REQUIREMENTS)?;
         if fs::read(&installed).ok().as_ref() != Some(&wanted) {
             shell::run(command("python3", "-m venv --clear").arg(&folder))
-                .context("install Python 3.10 or later, with its venv module")?;
+                .context("install Python 3.11 or later, with its venv module")?;
             shell::run(python.command("-m pip install --quiet --requirement").arg(REQUIREMENTS))?;
             fs::write(installed, wanted)?;
         }

@@ -4,6 +4,7 @@ use std::env;
 
 use anyhow::{Result, ensure};
 
+use crate::node::Node;
 use crate::python::Python;
 use crate::shell::{self, cargo};
 
@@ -25,6 +26,10 @@ pub(crate) fn run() -> Result<()> {
             shell::run(pytest.env("ROWONCE_BINARY", built("rowonce")))?;
         }
         Err(error) => left_out.push(format!("Google's Python clients ({error:#})")),
+    }
+    match Node::install() {
+        Ok(node) => shell::run(node.npm("test --silent").env("ROWONCE_BINARY", built("rowonce")))?,
+        Err(error) => left_out.push(format!("Google's Node clients ({error:#})")),
     }
 
     left_out.iter().for_each(|suite| eprintln!("Left out: {suite}"));
