@@ -1,6 +1,7 @@
 //! The data: a schema and a seeded stream of rows for each workload.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::{self, Write};
 use std::str::FromStr;
 
 use fastrand::Rng;
@@ -29,6 +30,16 @@ pub enum Format {
 }
 
 impl Workload {
+    /// Writes a file of the first rows, with a header if it is CSV.
+    pub fn write(self, format: Format, rows: usize, out: &mut impl Write) -> io::Result<()> {
+        if format == Format::Csv {
+            let schema = self.schema();
+            let names: Vec<_> = schema.fields().iter().map(|field| field.name.as_str()).collect();
+            writeln!(out, "{}", names.join(","))?;
+        }
+        self.rows(format).take(rows).try_for_each(|row| out.write_all(row.as_bytes()))
+    }
+
     /// The name that the command line takes.
     pub fn name(self) -> &'static str {
         match self {

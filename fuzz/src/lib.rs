@@ -1,10 +1,13 @@
 //! What the targets share: a table with every type, and what must hold for any accepted row.
 
+mod warehouse;
+
 use std::sync::LazyLock;
 
 use rowonce_rows::arrow::{Decoder, Printer, RecordBatch};
 use rowonce_rows::{Batch, Field, JsonEncoder, Plan, RangeOf, Schema, Type};
 use rowonce_wire::ProtoRows;
+pub use warehouse::{Fixture, WAREHOUSE};
 
 /// Each column has a one-letter name, which a fuzzer finds at once.
 pub static TABLE: LazyLock<Table> = LazyLock::new(|| {

@@ -1,4 +1,4 @@
-//! Turns `protos/` into the committed Rust of the wire crate.
+//! Turns `protos/` into the committed Rust and descriptors of the wire crate.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use prost_build::Module;
 
-const ROOTS: &[&str] = &["google/cloud/bigquery/storage/v1/storage.proto"];
+const V1: &str = "google/cloud/bigquery/storage/v1/storage.proto";
+/// These are only described, for reflection. The server needs no types of their own.
+const OTHERS: [&str; 2] =
+    ["google/cloud/bigquery/storage/v1beta2/storage.proto", "grpc/health/v1/health.proto"];
 const OUTPUT: &str = "crates/wire/src/generated";
 
 pub(crate) fn run(check: bool) -> Result<()> {
@@ -20,8 +23,8 @@ pub(crate) fn run(check: bool) -> Result<()> {
     Ok(wanted.iter().try_for_each(|(path, code)| fs::write(path, code))?)
 }
 
-fn generate() -> Result<BTreeMap<PathBuf, String>> {
-    let files = protox::compile(ROOTS, ["protos"])?.file.into_iter();
+fn generate() -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+    let files = protox::compile([V1], ["protos"])?.file.into_iter();
     let requests = files.map(|file| (Module::from_protobuf_package_name(file.package()), file));
     let modules = prost_build::Config::new()
         .bytes(["."])
@@ -33,10 +36,17 @@ fn generate() -> Result<BTreeMap<PathBuf, String>> {
         .extern_path(".google.protobuf.DescriptorProto", "crate::descriptor::DescriptorProto")
         .generate(requests.collect())?;
     let path = |module: Module| Path::new(OUTPUT).join(module.to_file_name_or("_"));
-    Ok(modules.into_iter().map(|(module, code)| (path(module), code)).collect())
+    let code = modules.into_iter().map(|(module, code)| (path(module), code.into_bytes()));
+    Ok(code.chain([(Path::new(OUTPUT).join("descriptors.bin"), descriptor_set()?)]).collect())
 }
 
-fn committed() -> Result<BTreeMap<PathBuf, String>> {
-    let read = |path: PathBuf| Ok((path.clone(), fs::read_to_string(path)?));
+fn descriptor_set() -> Result<Vec<u8>> {
+    let mut compiler = protox::Compiler::new(["protos"])?;
+    compiler.include_imports(true).open_file(V1)?.open_files(OTHERS)?;
+    Ok(compiler.encode_file_descriptor_set())
+}
+
+fn committed() -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+    let read = |path: PathBuf| Ok((path.clone(), fs::read(path)?));
     fs::read_dir(OUTPUT)?.map(|entry| read(entry?.path())).collect()
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use rowonce_benches::{Contest, TARGETS, Target};
+use rowonce_benches::{Contest, TARGETS, Target, quartiles};
 
 /// Enough input that neither a core's cache nor its branch predictor can hold it.
 const PARTS: usize = 4;
@@ -71,9 +71,4 @@ fn measure(contest: &mut Contest) -> Result<Vec<Vec<f64>>> {
         }
     }
     Ok(rates)
-}
-
-fn quartiles(mut samples: Vec<f64>) -> [f64; 3] {
-    samples.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| samples[quarter * (samples.len() - 1) / 4])
 }

@@ -32,11 +32,6 @@ fn write_schema(workload: Workload) -> io::Result<()> {
 
 fn write_rows(workload: Workload, format: Format, rows: usize) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    if format == Format::Csv {
-        let schema = workload.schema();
-        let names: Vec<_> = schema.fields().iter().map(|field| field.name.as_str()).collect();
-        writeln!(out, "{}", names.join(","))?;
-    }
-    workload.rows(format).take(rows).try_for_each(|row| out.write_all(row.as_bytes()))?;
+    workload.write(format, rows, &mut out)?;
     out.flush()
 }

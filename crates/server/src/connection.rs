@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::Watcher;
 use hyper_util::service::TowerToHyperService;
@@ -16,10 +16,11 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
 use crate::StartError;
+use crate::grpc::Executor;
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 /// What each call may send before it is read. Hundreds of writers can fill theirs at once.
-pub(crate) const WINDOW_BYTES: u32 = 256 << 10;
+const WINDOW_BYTES: u32 = 128 << 10;
 const CALLS_PER_CONNECTION: u32 = 1000;
 
 /// A certificate and its key.
@@ -30,7 +31,7 @@ pub struct Tls(TlsAcceptor);
 pub(crate) struct Acceptor {
     router: Router,
     tls: Option<Tls>,
-    http: Arc<Builder<TokioExecutor>>,
+    http: Arc<Builder<Executor>>,
 }
 
 impl Tls {
@@ -52,7 +53,7 @@ impl Tls {
 
 impl Acceptor {
     pub(crate) fn new(router: Router, tls: Option<Tls>) -> Self {
-        let mut http = Builder::new(TokioExecutor::new());
+        let mut http = Builder::new(Executor);
         http.http1().timer(TokioTimer::new());
         http.http2()
             .timer(TokioTimer::new())
@@ -61,7 +62,7 @@ impl Acceptor {
             // Enough for all its calls, or those that wait for memory would starve those that have it.
             .initial_connection_window_size(WINDOW_BYTES * CALLS_PER_CONNECTION)
             .max_concurrent_streams(CALLS_PER_CONNECTION)
-            .max_send_buf_size(WINDOW_BYTES as usize)
+            .max_send_buf_size(WINDOW_BYTES as usize / 2)
             .keep_alive_interval(Duration::from_secs(60))
             .keep_alive_timeout(Duration::from_secs(60));
         Self { router, tls, http: Arc::new(http) }

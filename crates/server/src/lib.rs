@@ -24,7 +24,7 @@ use metrics::Metrics;
 use rowonce_transport::Backend;
 use rowonce_transport::faults::Faults;
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 
 /// How long open calls get to end after a shutdown. Clients resend what was not acknowledged.
 const DRAIN_FOR: Duration = Duration::from_secs(10);
@@ -74,8 +74,7 @@ struct Shared {
     guard: guard::Guard,
     faults: Option<Faults>,
     metrics: Metrics,
-    /// Bytes of large appends that are being received, or wait for the back end.
-    receiving: Arc<Semaphore>,
+    budgets: grpc::Budgets,
     draining: watch::Receiver<bool>,
 }
 
@@ -106,7 +105,7 @@ impl Server {
             guard: guard::Guard::new(self.address, &self.options),
             faults,
             metrics: Metrics::new(),
-            receiving: Arc::new(Semaphore::new(grpc::RECEIVING_BYTES)),
+            budgets: grpc::Budgets::default(),
             draining,
         });
         let acceptor = Acceptor::new(router(app), self.options.tls);

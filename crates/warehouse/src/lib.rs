@@ -35,7 +35,6 @@ use std::time::Duration;
 use rowonce_store::{Outcome, Store, Txn};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
-use tokio::sync::Semaphore;
 
 pub use upkeep::Upkeep;
 
@@ -47,8 +46,8 @@ const DEFAULT_LOCATION: &str = "US";
 pub struct Warehouse {
     store: Store,
     options: Options,
-    /// Bytes of requests that are being decoded, over all connections.
-    decoding: Arc<Semaphore>,
+    budgets: Arc<append::Budgets>,
+    writers: Arc<append::Writers>,
     merges: Arc<merge::Merges>,
     signals: upkeep::Signals,
 }
@@ -104,7 +103,8 @@ impl Warehouse {
         Self {
             store,
             options,
-            decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)),
+            budgets: Arc::default(),
+            writers: Arc::default(),
             merges: Arc::default(),
             signals: Default::default(),
         }

@@ -17,6 +17,9 @@ pub use status::Code;
 /// The largest `AppendRowsRequest` that BigQuery accepts, in encoded bytes.
 pub const MAX_REQUEST_BYTES: usize = 20 << 20;
 
+/// An encoded `FileDescriptorSet` of all that the server speaks, with the files that those import.
+pub const DESCRIPTOR_SET: &[u8] = include_bytes!("generated/descriptors.bin");
+
 #[allow(missing_docs, clippy::all)]
 mod generated {
     pub(crate) mod google {

@@ -5,6 +5,7 @@ mod bad_input;
 mod crash;
 mod damage;
 mod google;
+mod hostile;
 mod library;
 mod load;
 mod serve;

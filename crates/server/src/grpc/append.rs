@@ -20,7 +20,8 @@ use rowonce_wire::{Code, Status};
 use tonic::Streaming;
 use tower::service_fn;
 
-use super::receive::Receiver;
+use super::receive::{Limit, Receiver};
+use super::{decode, unread};
 use crate::App;
 
 const MAX_OPEN_CALLS: i64 = 5000;
@@ -52,13 +53,14 @@ pub(super) async fn serve(app: App, call: Request) -> Response {
         return to_tonic(Status::new(Code::ResourceExhausted, problem)).into_http();
     }
     let (head, body) = call.into_parts();
-    let mut call = Some(Call::start(app.clone(), Receiver::new(body, app.receiving.clone())));
+    let mut call = Some(Call::start(app.clone(), Receiver::new(body, &app.budgets, Limit::APPEND)));
     // tonic checks the headers and writes the responses. The body is read here, within a budget.
     let service = service_fn(|_: tonic::Request<Streaming<()>>| {
         let call = call.take().expect("a service is called once");
         ready(Ok(tonic::Response::new(stream::try_unfold(call, Call::next).boxed())))
     });
-    super::grpc().streaming(service, Request::from_parts(head, Body::empty())).await.map(Body::new)
+    let response = super::grpc().streaming(service, Request::from_parts(head, Body::empty())).await;
+    response.map(|body| unread::watched(Body::new(body)))
 }
 
 impl Call {
@@ -119,8 +121,10 @@ async fn read(
         }
         received = receiver.next() => received,
     };
-    let (request, bytes) =
-        received.map_err(|status| ledger.lock().ending = Some(status)).ok()??;
+    let end = |status| ledger.lock().ending = Some(status);
+    let message = received.map_err(end).ok()??;
+    let bytes = message.bytes.len();
+    let request = decode::append(message).map_err(end).ok()?;
     let rows = match &request.rows {
         Some(Rows::ProtoRows(data)) => data.rows.as_ref().map(|rows| rows.len() as u64),
         Some(Rows::ArrowRows(data)) => {

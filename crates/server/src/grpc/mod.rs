@@ -1,8 +1,12 @@
 //! The gRPC services.
 
 mod append;
+mod decode;
 mod health;
 mod receive;
+mod reflection;
+mod survey;
+mod unread;
 
 use std::future::ready;
 use std::time::Instant;
@@ -12,21 +16,29 @@ use axum::body::Body;
 use axum::extract::{Path, Request, State};
 use axum::response::Response;
 use axum::routing::post;
-use futures_util::TryStreamExt;
-use prost::Message;
-pub(crate) use receive::RECEIVING_BYTES;
+use futures_util::{TryStreamExt, stream};
+use prost::{Message, Name};
+pub(crate) use receive::Budgets;
+use receive::{Limit, Receiver};
 use rowonce_transport::remote::to_tonic;
 use rowonce_transport::{Intervals, Result};
-use rowonce_wire::storage::{GetWriteStreamRequest, ReadRowsRequest, WriteStreamView};
+use rowonce_wire::storage::{
+    GetWriteStreamRequest, ReadRowsRequest, SplitReadStreamRequest, SplitReadStreamResponse,
+    WriteStreamView,
+};
+use rowonce_wire::{Code, Status};
+use survey::Survey;
+use tonic::Streaming;
 use tonic::codec::CompressionEncoding;
 use tonic::server::Grpc;
 use tonic_prost::ProstCodec;
 use tower::service_fn;
+pub(crate) use unread::Executor;
 
 use crate::{App, guard};
 
-/// For every call but `AppendRows`. It holds a commit of 10,000 streams.
-const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// For the requests that hold little more than a name, which tonic reads outside any budget.
+const MAX_NAME_BYTES: usize = 16 << 10;
 
 /// v1beta2 has a subset of v1's fields, under the same numbers.
 pub(crate) fn routes() -> Router<App> {
@@ -36,7 +48,7 @@ pub(crate) fn routes() -> Router<App> {
             .route(&format!("{package}.BigQueryWrite/{{method}}"), post(write))
             .route(&format!("{package}.BigQueryRead/{{method}}"), post(read))
     };
-    ["v1", "v1beta2"].into_iter().fold(health::routes(), storage)
+    ["v1", "v1beta2"].into_iter().fold(health::routes().merge(reflection::routes()), storage)
 }
 
 async fn write(State(app): State<App>, Path(method): Path<String>, call: Request) -> Response {
@@ -70,7 +82,10 @@ async fn read(State(app): State<App>, Path(method): Path<String>, call: Request)
             unary.answer(call, |request| api.create_read_session(request, intervals)).await
         }
         // An empty answer says that the stream cannot be split.
-        "SplitReadStream" => unary.answer(call, |(): ()| ready(Ok(()))).await,
+        "SplitReadStream" => {
+            let whole = |_: SplitReadStreamRequest| ready(Ok(SplitReadStreamResponse::default()));
+            unary.answer(call, whole).await
+        }
         "ReadRows" => {
             let service = service_fn(|request: tonic::Request<ReadRowsRequest>| {
                 let (app, rows, began) =
@@ -92,26 +107,41 @@ struct Unary<'a> {
 }
 
 impl Unary<'_> {
-    async fn answer<Q, A, F>(&self, call: Request, answer: impl Fn(Q) -> F) -> Response
+    async fn answer<Q, A, F>(&self, call: Request, answer: impl FnOnce(Q) -> F + Send) -> Response
     where
-        Q: Message + Default + 'static,
+        Q: Name + Default,
         A: Message + 'static,
-        F: Future<Output = Result<A>>,
+        F: Future<Output = Result<A>> + Send,
     {
-        let service = service_fn(|request: tonic::Request<Q>| {
-            let (answer, began) = (answer(request.into_inner()), Instant::now());
+        let ((head, body), budgets, began) = (call.into_parts(), &self.app.budgets, Instant::now());
+        let mut respond = Some(async move {
+            let message = Receiver::new(body, budgets, Limit::UNARY).next().await?;
+            let message = message.ok_or_else(|| invalid("the call ended without a request"))?;
+            let _share = budgets.answering(Survey::of::<Q>(&message.bytes)?.decoded_bytes).await;
+            let request = Q::decode(&message.bytes[..]);
+            drop(message);
+            answer(request.map_err(|error| survey::malformed(error.to_string()))?).await
+        });
+        // tonic checks the headers and writes the response.
+        let service = service_fn(|_: tonic::Request<Streaming<()>>| {
+            let respond = respond.take().expect("a service is called once");
             async move {
-                let answer = answer.await;
+                let answer = respond.await;
                 self.app.metrics.record(self.method, began, answer.as_ref().err());
-                answer.map(tonic::Response::new).map_err(to_tonic)
+                answer.map(|it| tonic::Response::new(stream::iter([Ok(it)]))).map_err(to_tonic)
             }
         });
-        grpc().unary(service, call).await.map(Body::new)
+        let call = Request::from_parts(head, Body::empty());
+        grpc().streaming(service, call).await.map(Body::new)
     }
+}
+
+fn invalid(problem: impl std::fmt::Display) -> Status {
+    Status::new(Code::InvalidArgument, problem)
 }
 
 fn grpc<A: Message + 'static, Q: Message + Default + 'static>() -> Grpc<ProstCodec<A, Q>> {
     Grpc::new(ProstCodec::default())
         .accept_compressed(CompressionEncoding::Gzip)
-        .max_decoding_message_size(MAX_MESSAGE_BYTES)
+        .max_decoding_message_size(MAX_NAME_BYTES)
 }

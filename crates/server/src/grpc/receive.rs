@@ -1,4 +1,4 @@
-//! Reads the requests of an `AppendRows` call.
+//! Reads the requests of a call.
 //!
 //! tonic would take in a whole message for each call at once, and keep its largest buffer. Here a
 //! large message first waits for its share of a budget, and gives that back with its rows.
@@ -9,89 +9,114 @@ use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, Bytes};
 use futures_util::StreamExt;
-use prost::Message;
 use rowonce_transport::Result;
-use rowonce_wire::storage::AppendRowsRequest;
-use rowonce_wire::storage::append_rows_request::{ProtoData, Rows};
-use rowonce_wire::{Code, MAX_REQUEST_BYTES, ProtoRows, Status};
+use rowonce_wire::{Code, MAX_REQUEST_BYTES, Status};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
-/// For the large messages of all calls together.
-pub(crate) const RECEIVING_BYTES: usize = 64 << 20;
-/// Above the limit of a request, so that one slightly too large gets BigQuery's own answer.
-const MAX_MESSAGE_BYTES: usize = MAX_REQUEST_BYTES + (4 << 20);
+use super::invalid;
+
+/// For the large messages of all calls together: enough for the largest, compressed and not.
+const RECEIVING_BYTES: usize = 2 * Limit::APPEND.accepted;
+/// For the decoded requests of unary calls, until they are answered.
+const ANSWERING_BYTES: usize = 8 << 20;
 /// Smaller messages need no share, so that they never queue behind large ones.
 const LARGE_BYTES: usize = 32 << 10;
 /// A sender that holds a share may pause for this long, and must keep up this rate otherwise.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LEAST_BYTES_PER_SECOND: f64 = 32_768.0;
 
+/// The memory that all calls share. Whoever has a share of the second never waits for the first.
+pub(crate) struct Budgets {
+    receiving: Arc<Semaphore>,
+    answering: Arc<Semaphore>,
+}
+
+/// How large a call's messages may be.
+#[derive(Clone, Copy)]
+pub(super) struct Limit {
+    what: &'static str,
+    stated: usize,
+    accepted: usize,
+}
+
 pub(super) struct Receiver {
     body: BodyDataStream,
     /// The rest of the last chunk.
     unread: Bytes,
     budget: Arc<Semaphore>,
+    limit: Limit,
 }
 
-/// Bytes that hold a share of the budget for as long as they live.
-struct Charged<T> {
-    content: T,
-    _share: Option<Arc<OwnedSemaphorePermit>>,
+/// A message, which holds its share of the budget for as long as it lives.
+pub(super) struct Received {
+    pub(super) bytes: Vec<u8>,
+    pub(super) share: Option<OwnedSemaphorePermit>,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        let [receiving, answering] =
+            [RECEIVING_BYTES, ANSWERING_BYTES].map(|bytes| Semaphore::new(bytes).into());
+        Self { receiving, answering }
+    }
+}
+
+impl Budgets {
+    pub(super) async fn answering(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        share(&self.answering, bytes.min(ANSWERING_BYTES)).await
+    }
+}
+
+impl Limit {
+    /// It accepts a little more, so that a request slightly too large gets BigQuery's own answer.
+    pub(super) const APPEND: Self = Self {
+        what: "AppendRows request",
+        stated: MAX_REQUEST_BYTES,
+        accepted: MAX_REQUEST_BYTES + (4 << 20),
+    };
+    /// It holds a commit of 10,000 streams.
+    pub(super) const UNARY: Self = Self { what: "Request", stated: 4 << 20, accepted: 4 << 20 };
+
+    fn check(self, at_least: usize) -> Result<()> {
+        let Self { what, stated, accepted } = self;
+        if at_least <= accepted {
+            return Ok(());
+        }
+        Err(invalid(format_args!(
+            "{what} too large: {at_least} limit {stated}; send at most {} MiB in each",
+            stated >> 20
+        )))
+    }
 }
 
 impl Receiver {
-    pub(super) fn new(body: Body, budget: Arc<Semaphore>) -> Self {
-        Self { body: body.into_data_stream(), unread: Bytes::new(), budget }
+    pub(super) fn new(body: Body, budgets: &Budgets, limit: Limit) -> Self {
+        let budget = budgets.receiving.clone();
+        Self { body: body.into_data_stream(), unread: Bytes::new(), budget, limit }
     }
 
-    /// The next request and its size, or `None` after the last.
-    pub(super) async fn next(&mut self) -> Result<Option<(AppendRowsRequest, usize)>> {
+    /// The next message, or `None` after the last.
+    pub(super) async fn next(&mut self) -> Result<Option<Received>> {
         if !self.fill().await? {
             return Ok(None);
         }
         let header = self.read(5).await?;
         let length =
             u32::from_be_bytes(*header.last_chunk().expect("five bytes were read")) as usize;
-        if length > MAX_MESSAGE_BYTES {
-            return Err(too_large(length));
-        }
-        let is_compressed = header[0] != 0;
+        let (limit, is_compressed) = (self.limit, header[0] != 0);
+        limit.check(length)?;
         // Taken in one piece, since calls that each hold half of what they need would never end.
-        let expanded = length.saturating_mul(1032).min(MAX_MESSAGE_BYTES);
-        let mut share = self.share(if is_compressed { length + expanded } else { length }).await;
-        let mut message = self.read(length).await?;
+        let expanded = length.saturating_mul(1032).min(limit.accepted);
+        let needed = if is_compressed { length + expanded } else { length };
+        let mut share = share(&self.budget, needed).await;
+        let mut bytes = self.read(length).await?;
         if is_compressed {
-            let expand = tokio::task::spawn_blocking(move || expand(&message));
-            message = expand.await.map_err(|error| Status::new(Code::Internal, error))??;
-            share = share.and_then(|mut share| share.split(message.len().min(share.num_permits())));
+            let expand = tokio::task::spawn_blocking(move || expand(&bytes, limit));
+            bytes = expand.await.map_err(|error| Status::new(Code::Internal, error))??;
+            share = share.and_then(|mut share| share.split(bytes.len().min(share.num_permits())));
         }
-        let (bytes, share) = (message.len(), share.map(Arc::new));
-        let message = Bytes::from_owner(Charged { content: message, _share: share.clone() });
-        let mut request = AppendRowsRequest::decode(message)
-            .map_err(|error| invalid(format_args!("the request is not valid protobuf: {error}")))?;
-        // These are copied out of the message, unlike Arrow's.
-        if let Some(Rows::ProtoRows(ProtoData { rows: Some(rows), .. })) = &mut request.rows {
-            let (count, content) = (rows.len(), Frames(std::mem::take(rows)));
-            *rows = ProtoRows::from_frames(
-                Bytes::from_owner(Charged { content, _share: share }),
-                count,
-            );
-        }
-        // A writer schema outlives its request, and must not pin it.
-        if let Some(Rows::ArrowRows(data)) = &mut request.rows
-            && let Some(schema) = &mut data.writer_schema
-        {
-            schema.serialized_schema = Bytes::copy_from_slice(&schema.serialized_schema);
-        }
-        Ok(Some((request, bytes)))
-    }
-
-    async fn share(&mut self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        if bytes < LARGE_BYTES {
-            return None;
-        }
-        self.budget.clone().acquire_many_owned(bytes as u32).await.ok()
+        Ok(Some(Received { bytes, share }))
     }
 
     /// Whether there is more to read.
@@ -124,38 +149,27 @@ impl Receiver {
     }
 }
 
-struct Frames(ProtoRows);
-
-impl AsRef<[u8]> for Frames {
+impl AsRef<[u8]> for Received {
     fn as_ref(&self) -> &[u8] {
-        self.0.frames()
+        &self.bytes
     }
 }
 
-impl<T: AsRef<[u8]>> AsRef<[u8]> for Charged<T> {
-    fn as_ref(&self) -> &[u8] {
-        self.content.as_ref()
+async fn share(budget: &Arc<Semaphore>, bytes: usize) -> Option<OwnedSemaphorePermit> {
+    if bytes < LARGE_BYTES {
+        return None;
     }
+    budget.clone().acquire_many_owned(bytes as u32).await.ok()
 }
 
-fn expand(compressed: &[u8]) -> Result<Vec<u8>> {
-    let mut message = Vec::new();
-    let mut reader = flate2::read::GzDecoder::new(compressed).take(MAX_MESSAGE_BYTES as u64 + 1);
+fn expand(compressed: &[u8], limit: Limit) -> Result<Vec<u8>> {
+    // gzip ends with the size. A wrong one only makes the buffer grow, or leaves it untouched.
+    let claimed = compressed.last_chunk().map_or(0, |&size| u32::from_le_bytes(size) as usize);
+    let most = compressed.len().saturating_mul(1032).min(limit.accepted + 1);
+    let mut message = Vec::with_capacity(claimed.min(most));
+    let mut reader = flate2::read::GzDecoder::new(compressed).take(limit.accepted as u64 + 1);
     match reader.read_to_end(&mut message) {
-        Ok(length) if length > MAX_MESSAGE_BYTES => Err(too_large(length)),
-        Ok(_) => Ok(message),
+        Ok(length) => limit.check(length).map(|()| message),
         Err(error) => Err(invalid(format_args!("the request is not valid gzip: {error}"))),
     }
-}
-
-fn too_large(at_least: usize) -> Status {
-    invalid(format_args!(
-        "AppendRows request too large: {at_least} limit {MAX_REQUEST_BYTES}; send at most {} MiB \
-         in each",
-        MAX_REQUEST_BYTES >> 20
-    ))
-}
-
-fn invalid(problem: impl std::fmt::Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
 }

@@ -13,7 +13,7 @@ use rowonce_wire::storage::append_rows_request::{
 use rowonce_wire::{Code, MAX_REQUEST_BYTES, Status};
 use tokio::sync::mpsc;
 
-use super::budget::{self, Arrival, Share};
+use super::budget::{Arrival, Share};
 use super::prepare::{Input, Prepared, prepare};
 use super::replies::Backlog;
 use super::routes::Routes;
@@ -63,7 +63,7 @@ impl Intake {
         if tokio::time::timeout(patience, self.backlog.room()).await.is_err() {
             return Err(self.close("its responses have not been read", patience));
         }
-        match budget::read(&mut self.requests, idle_close).await {
+        match self.warehouse.budgets.read(&mut self.requests, idle_close).await {
             Arrival::Request(request, turn) => self.start(request, turn).await.map(Some),
             Arrival::End => Ok(None),
             Arrival::Silence => Err(self.close("it has been inactive", idle_close)),
@@ -79,7 +79,7 @@ impl Intake {
         }
     }
 
-    async fn start(&mut self, request: AppendRowsRequest, turn: Share<'_>) -> Result<Append> {
+    async fn start(&mut self, request: AppendRowsRequest, turn: Share) -> Result<Append> {
         let bytes = request.encoded_len();
         match request.default_missing_value_interpretation() {
             MissingValueInterpretation::Unspecified => {}
@@ -111,7 +111,8 @@ impl Intake {
             Ok(payload) => {
                 let missing =
                     MissingValues::new(missing_value_interpretations, self.missing_means_default);
-                let input = Input::admit(lane.name.clone(), payload, missing, &writer).await;
+                let (budgets, stream) = (&self.warehouse.budgets, lane.name.clone());
+                let input = Input::admit(budgets, stream, payload, missing, &writer).await;
                 drop(turn);
                 let is_small = input.is_small_for(&writer);
                 let preparing = prepare(self.warehouse.clone(), input, writer, None);

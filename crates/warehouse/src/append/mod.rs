@@ -23,9 +23,10 @@ use rowonce_wire::{Code, Status, StreamName};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-pub(crate) use self::budget::DECODING_BYTES;
+pub(crate) use self::budget::Budgets;
 use self::lane::Lane;
 use self::prepare::Prepared;
+pub(crate) use self::writer::Writers;
 use crate::Warehouse;
 
 /// The most requests of one connection between being read and being committed.

@@ -11,7 +11,7 @@ use rowonce_wire::storage::row_error::RowErrorCode;
 use rowonce_wire::{Code, Status, StreamName};
 
 use super::about;
-use super::budget::{self, Share};
+use super::budget::{Budgets, Share};
 use super::writer::{Definition, Effect, Fault, MissingValues, Payload, Writer};
 use crate::{Warehouse, store_status, workers};
 
@@ -27,7 +27,7 @@ pub(super) struct Input {
     stream: StreamName,
     payload: Payload,
     missing: MissingValues,
-    _held: Share<'static>,
+    _held: Share,
 }
 
 pub(super) struct Prepared {
@@ -46,6 +46,7 @@ pub(super) enum Rows {
 impl Input {
     /// Waits for room for the request, and for whichever outcome it may have.
     pub(super) async fn admit(
+        budgets: &Budgets,
         stream: StreamName,
         payload: Payload,
         missing: MissingValues,
@@ -53,7 +54,7 @@ impl Input {
     ) -> Arc<Self> {
         let body = writer.decoding_bytes(&payload).min(INLINE_BODY_BYTES);
         let errors = payload.rows().min(MAX_BAD_ROWS) * MAX_ROW_ERROR_BYTES;
-        let _held = budget::hold(payload.bytes() + missing.bytes() + body.max(errors)).await;
+        let _held = budgets.hold(payload.bytes() + missing.bytes() + body.max(errors)).await;
         Arc::new(Self { stream, payload, missing, _held })
     }
 
@@ -70,7 +71,7 @@ pub(super) async fn prepare(
     writer: Arc<Writer>,
     mut effect: Option<Effect>,
 ) -> Result<Prepared> {
-    let mut room = budget::decoding(&warehouse, writer.decoding_bytes(&input.payload)).await;
+    let mut room = warehouse.budgets.decoding(writer.decoding_bytes(&input.payload)).await;
     let origin = (input.clone(), writer.clone());
     let write = move || {
         let (Input { stream, payload, missing, .. }, writer) = (&*origin.0, &origin.1);
@@ -111,7 +112,8 @@ impl Prepared {
         effect: Option<Effect>,
     ) -> Result<()> {
         let Some((input, writer)) = self.origin.clone() else { return Ok(()) };
-        let writer = Writer::shared(definition, writer.schema.clone(), &input.stream).await?;
+        let writer =
+            Writer::shared(warehouse, definition, writer.schema.clone(), &input.stream).await?;
         let redone = prepare(warehouse.clone(), input, writer, effect).await?;
         std::mem::replace(self, redone).abandon(warehouse).await;
         Ok(())

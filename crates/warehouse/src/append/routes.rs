@@ -7,7 +7,7 @@ use rowonce_transport::Result;
 use rowonce_wire::{Code, StreamName};
 
 use super::about;
-use super::budget::{self, Share};
+use super::budget::Share;
 use super::lane::Lane;
 use super::writer::{Definition, Writer, WriterSchema};
 use crate::{Warehouse, invalid};
@@ -26,7 +26,7 @@ pub(super) struct Routes {
 struct Route {
     lane: Arc<Lane>,
     writer: Arc<Writer>,
-    _share: Share<'static>,
+    _share: Share,
 }
 
 impl Routes {
@@ -54,7 +54,7 @@ impl Routes {
             outdated => {
                 let sibling = || self.known.iter().find(|it| it.lane.name == name);
                 let lane = outdated.as_ref().or_else(sibling).map(|it| it.lane.clone());
-                let room = if budget::can_keep_spares() { MAX_ROUTES - 1 } else { 0 };
+                let room = if warehouse.budgets.can_keep_spares() { MAX_ROUTES - 1 } else { 0 };
                 self.known.truncate(room);
                 Route::open(warehouse, &name, lane, schema).await?
             }
@@ -113,8 +113,8 @@ impl Route {
     ) -> Result<Self> {
         let stream = warehouse.open_stream(name).await?;
         let settings = serde_json::to_vec(&stream.table.settings).map_or(0, |json| json.len());
-        let _share = budget::keep(ROUTE_BYTES + 4 * settings, name)?;
-        let writer = Writer::shared(Definition::of(&stream.table), schema, name).await?;
+        let _share = warehouse.budgets.keep(ROUTE_BYTES + 4 * settings, name)?;
+        let writer = Writer::shared(warehouse, Definition::of(&stream.table), schema, name).await?;
         let lane = lane.unwrap_or_else(|| Lane::new(stream, writer.definition.clone()));
         Ok(Self { lane, writer, _share })
     }

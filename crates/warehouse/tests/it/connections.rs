@@ -13,7 +13,6 @@ use rowonce_wire::storage::write_stream::Type::{Buffered, Committed};
 use serde_json::{Value, json};
 
 use crate::support::{Fixture, id_request, ids, outcome, request};
-use crate::write_limits::BUDGET;
 use crate::write_streams::finalize;
 
 /// Changes the one stored record under a prefix, as time or another call would.
@@ -29,7 +28,6 @@ pub(crate) async fn edit_record(fixture: &Fixture, prefix: &str, edit: impl FnOn
 
 #[tokio::test]
 async fn multiplexed_appends_reach_their_tables_and_share_syncs() {
-    let _alone = BUDGET.lock().await;
     let fixture = Fixture::new().await;
     let numbers = fixture.create_table("numbers", "id:INT64").await;
     let words = fixture.create_table("words", "word:STRING").await;

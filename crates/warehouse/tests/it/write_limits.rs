@@ -8,13 +8,10 @@ use rowonce_transport::{AppendOptions, TableApi, WriteApi};
 use rowonce_wire::descriptor::{DescriptorProto, Type};
 use rowonce_wire::{Code, MAX_REQUEST_BYTES, ProtoRows};
 use serde_json::json;
-use tokio::sync::{Mutex, oneshot};
+use tokio::sync::oneshot;
 
 use crate::proto_rows::descriptor;
 use crate::support::{Fixture, id_request, outcome, proto_request, request};
-
-/// The budget is the whole process's, so tests that fill it, or need it free, take turns.
-pub(crate) static BUDGET: Mutex<()> = Mutex::const_new(());
 
 /// A row of about this size, nearly all of it in a field that no descriptor has.
 fn padded(bytes: usize) -> ProtoRows {
@@ -25,7 +22,6 @@ fn padded(bytes: usize) -> ProtoRows {
 
 #[tokio::test]
 async fn empty_oversized_and_over_expanding_requests_are_refused_in_band() {
-    let _alone = BUDGET.lock().await;
     let fixture = Fixture::new().await;
     let columns: String = (0..200).map(|index| format!(",c{index}:BIGNUMERIC")).collect();
     let table = fixture.create_table("t", &format!("id:INT64{columns}")).await;
@@ -69,7 +65,6 @@ async fn large_and_small_appends_keep_their_order() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn connections_that_together_exceed_the_budget_all_finish() {
-    let _alone = BUDGET.lock().await;
     let fixture = Fixture::new().await;
     let table = fixture.create_table("t", "id:INT64").await;
     let (stream, descriptor) =
@@ -88,7 +83,6 @@ async fn connections_that_together_exceed_the_budget_all_finish() {
 
 #[tokio::test]
 async fn client_that_reads_no_replies_is_ended_and_holds_up_nobody() {
-    let _alone = BUDGET.lock().await;
     let fixture = Fixture::with_options(|it| it.idle_close = Duration::from_millis(50)).await;
     let table = fixture.create_table("t", "id:INT64").await;
     let (stream, descriptor) =

@@ -630,6 +630,45 @@ impl ::prost::Name for ReadRowsResponse {
         "type.googleapis.com/google.cloud.bigquery.storage.v1.ReadRowsResponse".into()
     }
 }
+/// Asks for a read stream's rows as two streams.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct SplitReadStreamRequest {
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// About how much of it the first should get.
+    #[prost(double, tag = "2")]
+    pub fraction: f64,
+}
+impl ::prost::Name for SplitReadStreamRequest {
+    const NAME: &'static str = "SplitReadStreamRequest";
+    const PACKAGE: &'static str = "google.cloud.bigquery.storage.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "google.cloud.bigquery.storage.v1.SplitReadStreamRequest".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/google.cloud.bigquery.storage.v1.SplitReadStreamRequest"
+            .into()
+    }
+}
+/// Both are unset if the stream cannot be split.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SplitReadStreamResponse {
+    #[prost(message, optional, tag = "1")]
+    pub primary_stream: ::core::option::Option<ReadStream>,
+    #[prost(message, optional, tag = "2")]
+    pub remainder_stream: ::core::option::Option<ReadStream>,
+}
+impl ::prost::Name for SplitReadStreamResponse {
+    const NAME: &'static str = "SplitReadStreamResponse";
+    const PACKAGE: &'static str = "google.cloud.bigquery.storage.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "google.cloud.bigquery.storage.v1.SplitReadStreamResponse".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/google.cloud.bigquery.storage.v1.SplitReadStreamResponse"
+            .into()
+    }
+}
 /// Opens a stream of the given type.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct CreateWriteStreamRequest {

@@ -78,9 +78,9 @@ pub(super) fn of_table(table: &Schema) -> usize {
 /// What a writer takes for its writer schema.
 pub(super) fn of_schema(schema: &WriterSchema) -> usize {
     let parts = |message: &DescriptorProto| {
-        let values: usize = message.enum_type.iter().map(|kind| 3 + kind.value.len()).sum();
-        size_of::<DescriptorProto>()
-            + message.field.len() * size_of::<FieldDescriptorProto>()
+        let values: usize = message.enum_type.iter().map(|kind| 3 + kind.value.capacity()).sum();
+        message.nested_type.capacity() * size_of::<DescriptorProto>()
+            + message.field.capacity() * size_of::<FieldDescriptorProto>()
             + values * size_of::<EnumValueDescriptorProto>()
     };
     match schema {

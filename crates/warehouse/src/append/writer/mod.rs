@@ -23,6 +23,7 @@ pub(super) use self::changes::Effect;
 use self::footprint::Footprint;
 use self::missing::Defaults;
 pub(super) use self::missing::MissingValues;
+pub(crate) use self::registry::Writers;
 use super::arrow;
 use super::budget::Share;
 use crate::records::TableRecord;
@@ -63,7 +64,7 @@ pub(super) struct Writer {
     table_form: SchemaRef,
     inserts: BatchWriter,
     footprint: Footprint,
-    _share: Share<'static>,
+    _share: Share,
 }
 
 /// Why a request's rows are refused.
@@ -110,7 +111,7 @@ impl Writer {
     fn compile(
         definition: Arc<Definition>,
         schema: Arc<WriterSchema>,
-        share: Share<'static>,
+        share: Share,
     ) -> Result<Self, Misfit> {
         let (table, mut transcoder) = (&definition.schema, None);
         let descriptor = match &*schema {

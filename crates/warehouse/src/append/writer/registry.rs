@@ -10,32 +10,35 @@ use rowonce_wire::storage::storage_error::StorageErrorCode as Cause;
 use rowonce_wire::{Code, Status, StreamName};
 
 use super::{Definition, Misfit, Writer, WriterSchema, footprint};
-use crate::append::{about, budget};
-use crate::workers;
+use crate::append::about;
+use crate::{Warehouse, workers};
 
 const MAX_SCHEMA_BYTES: usize = 16 << 20;
 
-static IN_USE: Mutex<Vec<Weak<Writer>>> = Mutex::new(Vec::new());
+#[derive(Default)]
+pub(crate) struct Writers(Mutex<Vec<Weak<Writer>>>);
 
 impl Writer {
     /// An error is one for the whole connection to `stream`.
     pub(in crate::append) async fn shared(
+        warehouse: &Warehouse,
         definition: Arc<Definition>,
         schema: Arc<WriterSchema>,
         stream: &StreamName,
     ) -> Result<Arc<Self>> {
-        let stream = stream.clone();
-        workers::run(move || find_or_compile(definition, schema, &stream)).await?
+        let (warehouse, stream) = (warehouse.clone(), stream.clone());
+        workers::run(move || find_or_compile(&warehouse, definition, schema, &stream)).await?
     }
 }
 
 fn find_or_compile(
+    Warehouse { budgets, writers, .. }: &Warehouse,
     definition: Arc<Definition>,
     schema: Arc<WriterSchema>,
     stream: &StreamName,
 ) -> Result<Arc<Writer>> {
     let is_same = |it: &Arc<Writer>| it.schema == schema && it.definition == definition;
-    if let Some(writer) = IN_USE.lock().iter().filter_map(Weak::upgrade).find(is_same) {
+    if let Some(writer) = writers.0.lock().iter().filter_map(Weak::upgrade).find(is_same) {
         return Ok(writer);
     }
     let schema_bytes = footprint::of_schema(&schema);
@@ -43,10 +46,10 @@ fn find_or_compile(
         let problem = "The writer_schema takes more than 16 MiB; leave out what it does not use.";
         return Err(about(stream, Code::InvalidArgument, problem));
     }
-    let share = budget::keep(schema_bytes + footprint::of_table(&definition.schema), stream)?;
+    let share = budgets.keep(schema_bytes + footprint::of_table(&definition.schema), stream)?;
     let writer = Writer::compile(definition, schema, share);
     let writer = Arc::new(writer.map_err(|misfit| status(misfit, stream))?);
-    let mut in_use = IN_USE.lock();
+    let mut in_use = writers.0.lock();
     in_use.retain(|writer| writer.strong_count() > 0);
     in_use.push(Arc::downgrade(&writer));
     Ok(writer)

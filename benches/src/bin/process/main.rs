@@ -1,0 +1,36 @@
+//! `process BINARY [9|10|memory]…`: measures the real binary, and exits with 1 if a target is missed.
+
+mod durable;
+mod memory;
+mod server;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "usage: process BINARY [9|10|memory]…";
+
+fn main() -> Result<ExitCode> {
+    ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let (binary, rows) = arguments.split_first().context(USAGE)?;
+    // The clients leave the other cores to the server.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (binary, mut all_met) = (Path::new(binary), true);
+    for row in rows {
+        all_met &= match row.as_str() {
+            "9" => runtime.block_on(durable::ingest(binary))?,
+            "10" => runtime.block_on(durable::latency(binary))?,
+            "memory" => runtime.block_on(memory::all(binary))?,
+            _ => bail!(USAGE),
+        };
+        println!();
+    }
+    Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn verdict(finding: impl std::fmt::Display, is_met: bool) -> bool {
+    println!("  {finding}: {}", if is_met { "met" } else { "MISSED" });
+    is_met
+}
