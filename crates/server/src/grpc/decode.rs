@@ -72,7 +72,7 @@ mod tests {
         ] {
             let bytes = [&[0x22, data.len() as u8], data].concat();
             let expected = AppendRowsRequest::decode(&bytes[..]).ok();
-            assert_eq!(append(Received { bytes, share: None }).ok(), expected, "{data:?}");
+            assert_eq!(append(Received { bytes, _share: None }).ok(), expected, "{data:?}");
         }
     }
 }

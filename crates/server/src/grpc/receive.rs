@@ -51,7 +51,7 @@ pub(super) struct Receiver {
 /// A message, which holds its share of the budget for as long as it lives.
 pub(super) struct Received {
     pub(super) bytes: Vec<u8>,
-    pub(super) share: Option<OwnedSemaphorePermit>,
+    pub(super) _share: Option<OwnedSemaphorePermit>,
 }
 
 impl Default for Budgets {
@@ -116,7 +116,7 @@ impl Receiver {
             bytes = expand.await.map_err(|error| Status::new(Code::Internal, error))??;
             share = share.and_then(|mut share| share.split(bytes.len().min(share.num_permits())));
         }
-        Ok(Some(Received { bytes, share }))
+        Ok(Some(Received { bytes, _share: share }))
     }
 
     /// Whether there is more to read.
