@@ -18,11 +18,27 @@ SERVICES = [
 
 # Google's fields that the server neither reads nor sets. A new one fails the test until it is
 # either added to the protos or listed here.
+PROGRESS = {"ReadRowsResponse.stats", "ReadRowsResponse.throttle_state"}
 LEFT_OUT = {
-    ("v1", "BigQueryWrite"): set(),
-    ("v1", "BigQueryRead"): set(),
+    ("v1", "BigQueryWrite"): {
+        "AppendRowsRequest.client_stats",
+        "TableFieldSchema.timestamp_precision",
+    },
+    ("v1", "BigQueryRead"): {
+        *PROGRESS,
+        "CreateReadSessionRequest.preferred_min_stream_count",
+        "ReadRowsRequest.arrow_serialization_options",
+        "ReadRowsResponse.total_estimated_row_count",
+        "ReadRowsResponse.uncompressed_byte_size",
+        "ReadSession.estimated_total_bytes_scanned",
+        "ReadSession.estimated_total_physical_file_size",
+        "ReadSession.trace_id",
+        "TableReadOptions.arrow_serialization_options",
+        "TableReadOptions.avro_serialization_options",
+        "TableReadOptions.response_compression_codec",
+    },
     ("v1beta2", "BigQueryWrite"): set(),
-    ("v1beta2", "BigQueryRead"): set(),
+    ("v1beta2", "BigQueryRead"): {*PROGRESS, "TableReadOptions.arrow_serialization_options"},
 }
 
 

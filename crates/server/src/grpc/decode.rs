@@ -26,8 +26,7 @@ pub(super) fn append(mut message: Received) -> Result<AppendRowsRequest> {
         message.bytes[field.key_at] = UNKNOWN_KEY;
     }
     let message = Bytes::from_owner(message);
-    let mut request =
-        AppendRowsRequest::decode(message.clone()).map_err(|error| malformed(error.to_string()))?;
+    let mut request = AppendRowsRequest::decode(message.clone()).map_err(malformed)?;
     match (&mut request.rows, in_place) {
         (Some(Rows::ProtoRows(ProtoData { rows, .. })), Some((field, count))) => {
             *rows = Some(ProtoRows::from_frames(message.slice(field.content.clone()), count));

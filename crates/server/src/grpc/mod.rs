@@ -120,7 +120,7 @@ impl Unary<'_> {
             let _share = budgets.answering(Survey::of::<Q>(&message.bytes)?.decoded_bytes).await;
             let request = Q::decode(&message.bytes[..]);
             drop(message);
-            answer(request.map_err(|error| survey::malformed(error.to_string()))?).await
+            answer(request.map_err(survey::malformed)?).await
         });
         // tonic checks the headers and writes the response.
         let service = service_fn(|_: tonic::Request<Streaming<()>>| {

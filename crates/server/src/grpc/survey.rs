@@ -12,7 +12,7 @@ use prost::{DecodeError, Message, Name};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorSet};
 use rowonce_transport::Result;
-use rowonce_wire::DESCRIPTOR_SET;
+use rowonce_wire::{DESCRIPTOR_SET, Status};
 
 use super::invalid;
 
@@ -71,8 +71,11 @@ impl Survey {
     }
 }
 
-pub(super) fn malformed(problem: impl std::fmt::Display) -> rowonce_wire::Status {
-    invalid(format_args!("the request is not valid protobuf: {problem:.500}"))
+/// Kept short, since it travels in a trailer. The cause is at the end, after the path to it.
+pub(super) fn malformed(error: DecodeError) -> Status {
+    let problem = error.to_string();
+    let tail = &problem[problem.ceil_char_boundary(problem.len().saturating_sub(300))..];
+    invalid(format_args!("the request is not valid protobuf: {tail}"))
 }
 
 /// Moves `rest` past one field, and returns that with its number if it is length-delimited.
@@ -89,7 +92,7 @@ fn next_field(message: &[u8], rest: &mut Range<usize>) -> Result<Option<(u32, Fi
         encoding::decode_varint(&mut value)?;
         Ok(Some((number, Field { key_at, content: rest.end - value.len()..rest.start })))
     };
-    skip().map_err(|error| malformed(error.to_string()))
+    skip().map_err(malformed)
 }
 
 fn add_shapes(scope: &str, messages: &[DescriptorProto], shapes: &mut Shapes) {
