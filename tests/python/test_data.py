@@ -8,7 +8,7 @@ from google.api_core import exceptions
 from google.cloud import bigquery
 from google.cloud.bigquery import SchemaField
 
-INSTANT = dt.datetime(2024, 2, 29, 12, 0, 0, 250000, dt.timezone.utc)
+INSTANT = dt.datetime(2024, 2, 29, 12, 0, 0, 250000, dt.UTC)
 
 
 @pytest.fixture
