@@ -1,5 +1,6 @@
 //! The `rowonce` command.
 
+mod allocator;
 mod commands;
 mod duration;
 mod global;
