@@ -37,7 +37,6 @@ use std::time::Duration;
 use rowonce_store::{Outcome, Store, Txn};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
-use tokio::sync::Semaphore;
 
 pub use data::{RowPage, RowRequest};
 pub use jobs::{QueryState, Upload};
@@ -51,8 +50,8 @@ const DEFAULT_LOCATION: &str = "US";
 pub struct Warehouse {
     store: Store,
     options: Options,
-    /// Bytes of requests that are being decoded, over all connections.
-    decoding: Arc<Semaphore>,
+    budgets: Arc<append::Budgets>,
+    writers: Arc<append::Writers>,
     merges: Arc<merge::Merges>,
     runs: Arc<jobs::Runs>,
     insert_ids: Arc<data::InsertIds>,
@@ -125,7 +124,8 @@ impl Warehouse {
         Self {
             store,
             options,
-            decoding: Arc::new(Semaphore::new(append::DECODING_BYTES)),
+            budgets: Arc::default(),
+            writers: Arc::default(),
             merges: Arc::default(),
             runs: Arc::default(),
             insert_ids: Arc::default(),
