@@ -129,7 +129,6 @@ def test_snapshot_time_shows_the_table_as_it_was(read, write, table, form):
     assert [ids_at(read, table, form, time) for time in times] == [[], [1], [1, 2]]
 
 
-@pytest.mark.xfail(strict=True, reason="commit_time is taken before the store publishes the rows")
 def test_a_snapshot_at_a_commit_time_has_that_commit(read, write, table):
     stream = create(write, table, Stream.Type.PENDING)
     append(write, stream, (0, [1]))

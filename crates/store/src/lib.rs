@@ -82,11 +82,16 @@ impl Store {
     /// Transactions that wait together share one sync. After an error the outcome is unknown;
     /// committing the same transaction again within an hour is safe and applies it at most once.
     pub async fn commit(&self, txn: Txn) -> Result<Outcome, Error> {
+        Ok(self.commit_timed(txn).await?.0)
+    }
+
+    /// Like [`Self::commit`], with the time that its rows were published at, if it has any.
+    pub async fn commit_timed(&self, txn: Txn) -> Result<(Outcome, Option<i64>), Error> {
         let applied = self.inner.committer.submit(txn).await?;
         for name in &applied.unused_objects {
             self.inner.objects.remove(name).await;
         }
-        Ok(applied.outcome)
+        Ok((applied.outcome, applied.published_at_micros))
     }
 
     /// How many groups of transactions this handle has committed. Each cost one sync.

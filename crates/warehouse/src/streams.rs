@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rowonce_append::stream::{Stream, StreamError, StreamKind};
-use rowonce_store::{Txn, Version};
+use rowonce_store::{Outcome, Txn, Version};
 use rowonce_transport::{AppendOptions, BoxStream, Responses, Result, WriteApi, async_trait};
 use rowonce_wire::storage::storage_error::StorageErrorCode as Cause;
 use rowonce_wire::storage::write_stream::{Type, WriteMode};
@@ -17,7 +17,7 @@ use rowonce_wire::{Code, Status, StreamName, TableName};
 
 use crate::catalog::not_found;
 use crate::records::{Read, StreamRecord, TableRecord, now_micros, put, table_key, timestamp};
-use crate::{DEFAULT_LOCATION, Warehouse, append, invalid};
+use crate::{DEFAULT_LOCATION, Warehouse, append, invalid, store_status};
 
 const MAX_STREAMS_PER_COMMIT: usize = 10_000;
 
@@ -92,7 +92,7 @@ impl WriteApi for Warehouse {
         let names = streams_to_commit(&table_name, &request.write_streams)?;
         loop {
             let (table, now) = (self.table(&table_name).await?, now_micros());
-            let (mut txn, mut stream_errors) = (Txn::new(), Vec::new());
+            let (mut txn, mut stream_errors, mut streams) = (Txn::new(), Vec::new(), Vec::new());
             for name in &names {
                 let Some(mut stream) = self.stream_of(name, table.clone()).await? else {
                     stream_errors.push(stream_not_found(name));
@@ -103,11 +103,23 @@ impl WriteApi for Warehouse {
                     Ok(()) => stream.save(&mut txn),
                     Err(error) => stream_errors.push(error.to_storage_error(name)),
                 }
+                streams.push(stream.record);
             }
-            let commit_time = stream_errors.is_empty().then(|| timestamp(now));
-            if commit_time.is_none() || self.commit(txn).await? {
-                return Ok(BatchCommitWriteStreamsResponse { commit_time, stream_errors });
+            if !stream_errors.is_empty() {
+                return Ok(BatchCommitWriteStreamsResponse { commit_time: None, stream_errors });
             }
+            let committed = self.store.commit_timed(txn).await.map_err(store_status)?;
+            let (Outcome::Committed, published) = committed else { continue };
+            // Only the store knows the time at which a snapshot first has these rows.
+            let (time, mut txn) = (published.unwrap_or(now), Txn::new());
+            for mut record in streams {
+                record.committed_micros = Some(time);
+                record.rewrite(&mut txn);
+            }
+            // The rows are committed, whatever becomes of this note.
+            self.commit(txn).await.ok();
+            let commit_time = Some(timestamp(time));
+            return Ok(BatchCommitWriteStreamsResponse { commit_time, stream_errors });
         }
     }
 }

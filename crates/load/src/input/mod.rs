@@ -108,11 +108,6 @@ impl Input {
         self.0.files.last().map_or(0, |last| last.bytes_before + last.source.len)
     }
 
-    /// The part of [`Bound::fingerprint`] that needs no table.
-    pub fn fingerprint(&self) -> u128 {
-        self.0.fingerprint
-    }
-
     /// Reads all records, and finds a schema that holds every well-formed one unchanged.
     pub fn infer(&self, progress: OnProgress) -> Result<Schema, InputError> {
         let inferred = infer::infer(self, &progress)?;

@@ -37,10 +37,12 @@ fn file_that_changes_between_passes_is_an_error() {
 
 #[test]
 fn fingerprint_follows_content_and_reading_but_not_names() {
-    let of = |files: Files| files.open().unwrap().fingerprint();
+    let schema = "id,name".parse().unwrap();
+    let of = |files: Files| files.open().unwrap().bind(&schema).unwrap().fingerprint();
     let plain = of(csv(CONTENT));
     assert_eq!(of(file("other.txt", CONTENT)), plain);
     assert_eq!(of(csv(CONTENT).with(|it| it.delimiter = Some(b','))), plain);
+    assert_eq!(of(csv(CONTENT).with(|it| it.header = Some(true))), plain);
     for other in [
         csv("id,name\n1,Bob\n"),
         csv(CONTENT).and("b.csv", CONTENT),

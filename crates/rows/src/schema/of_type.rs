@@ -22,6 +22,7 @@ const KNOWN: &[(&str, &str, Type, &str)] = &[
     ("chrono", "NaiveTime", Type::Time, "00:00:00"),
     ("jiff", "Timestamp", Type::Timestamp, "2024-01-01T00:00:00Z"),
     ("jiff", "Zoned", Type::Timestamp, "2024-01-01T00:00:00+00:00[UTC]"),
+    ("jiff", "ZonedDateTime", Type::Timestamp, "2024-01-01T00:00:00+00:00[UTC]"),
     ("jiff", "DateTime", Type::DateTime, "2024-01-01T00:00:00"),
     ("jiff", "Date", Type::Date, "2024-01-01"),
     ("jiff", "Time", Type::Time, "00:00:00"),

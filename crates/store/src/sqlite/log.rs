@@ -55,9 +55,15 @@ impl Log<'_> {
         )
     }
 
-    pub(super) fn publish(&self, segment: &str, rows: &Range<u64>, now: i64) -> Result<(), Cause> {
+    /// Returns the time that the rows get, if there are any.
+    pub(super) fn publish(
+        &self,
+        segment: &str,
+        rows: &Range<u64>,
+        now: i64,
+    ) -> Result<Option<i64>, Cause> {
         if rows.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let mut head = self.head_at(now)?;
         let mut row = rows.start;
@@ -70,7 +76,7 @@ impl Log<'_> {
         }
         head.rows += rows.end - rows.start;
         self.put_entry(head.rows, segment, rows, head.published_at_micros)?;
-        self.put_head(&head)
+        self.put_head(&head).map(|()| Some(head.published_at_micros))
     }
 
     pub(super) fn mark(&self, value: &Bytes, now: i64) -> Result<(), Cause> {

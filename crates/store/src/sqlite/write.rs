@@ -15,6 +15,8 @@ const REMEMBER_TXNS_MICROS: i64 = 3_600_000_000;
 
 pub(crate) struct Applied {
     pub(crate) outcome: Outcome,
+    /// The time that its last published rows got, if it published any.
+    pub(crate) published_at_micros: Option<i64>,
     /// Files that nothing refers to any more.
     pub(crate) unused_objects: Vec<String>,
 }
@@ -65,7 +67,11 @@ fn commit_group(db: &mut Connection, txns: &[Txn]) -> Result<Vec<Result<Applied,
 }
 
 fn apply(db: &Connection, txn: &Txn, now: i64) -> Result<Applied, Cause> {
-    let mut applied = Applied { outcome: Outcome::Committed, unused_objects: Vec::new() };
+    let mut applied = Applied {
+        outcome: Outcome::Committed,
+        published_at_micros: None,
+        unused_objects: Vec::new(),
+    };
     if db.prepare_cached("SELECT 1 FROM txns WHERE id = ?1")?.exists([txn.id.0])? {
         return Ok(applied);
     }
@@ -93,7 +99,10 @@ fn apply(db: &Connection, txn: &Txn, now: i64) -> Result<Applied, Cause> {
             Write::Stage { log, segment, rows, body } => {
                 open(log).stage(segment, rows, body, None)?;
             }
-            Write::Publish { log, segment, rows } => open(log).publish(segment, rows, now)?,
+            Write::Publish { log, segment, rows } => {
+                let published = open(log).publish(segment, rows, now)?;
+                applied.published_at_micros = published.or(applied.published_at_micros);
+            }
             Write::Mark { log, value } => open(log).mark(value, now)?,
             Write::Replace { log, positions, body, weight } => {
                 let segment = format!("compacted/{}/{}", txn.id, positions.start);
