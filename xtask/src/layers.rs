@@ -72,6 +72,9 @@ fn find_impure_calls(path: &std::path::Path, problems: &mut Vec<String>) -> Resu
     if path.is_dir() {
         return path.read_dir()?.try_for_each(|entry| find_impure_calls(&entry?.path(), problems));
     }
+    if path.extension().is_none_or(|extension| extension != "rs") {
+        return Ok(());
+    }
     let source = std::fs::read_to_string(path)?;
     let product = source.split("#[cfg(test)]").next().unwrap_or_default();
     let code = product.lines().filter(|line| !line.trim_start().starts_with("//"));
