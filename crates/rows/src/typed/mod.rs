@@ -31,6 +31,7 @@ pub(crate) trait Node: Sized {
 /// Displays as the text that its own type of column would read.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Datum<'a> {
+    #[cfg_attr(not(feature = "arrow"), expect(dead_code, reason = "protobuf has no null"))]
     Null,
     Bool(bool),
     Integer(i128),
