@@ -108,6 +108,8 @@ impl TableApi for Warehouse {
                 generation: 0,
                 has_gaps: false,
                 revision: 0,
+                declared: None,
+                is_muted: false,
             };
             dataset.guard(&mut txn);
             put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });

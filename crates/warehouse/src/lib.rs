@@ -11,6 +11,7 @@ mod defaults;
 mod jobs;
 mod log;
 mod merge;
+mod nosql;
 mod partition;
 mod patch;
 mod read;

@@ -50,6 +50,9 @@ pub(crate) fn apply(table: &mut TableRecord, patch: &Settings) -> Result<()> {
     if table.has_changes && table.primary_key() != key {
         return Err(invalid("a table that has had upserts keeps its primary key; copy it instead"));
     }
+    if table.declaration().is_some() && table.primary_key() != key {
+        return Err(invalid("a table that DDL made keeps its primary key; copy it instead"));
+    }
     table.changed_millis = now_micros() / 1000;
     Ok(())
 }

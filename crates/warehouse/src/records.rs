@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::log::Moment;
+use crate::nosql::Declared;
 use crate::{Options, Warehouse, settings, store_status};
 
 /// The retention in seconds, if one was ever set.
@@ -50,6 +51,12 @@ pub(crate) struct TableRecord {
     pub(crate) has_gaps: bool,
     /// How many marks its log has had.
     pub(crate) revision: u64,
+    /// What its DDL said, if it was made by DDL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) declared: Option<Declared>,
+    /// Whether its change stream is switched off.
+    #[serde(default)]
+    pub(crate) is_muted: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -137,6 +144,28 @@ impl TableRecord {
 
     pub(crate) fn primary_key(&self) -> Vec<String> {
         rowonce_transport::primary_key(&self.settings)
+    }
+
+    /// The leading columns of the primary key that decide a row's partition in a change stream.
+    pub(crate) fn shard_key(&self) -> Vec<String> {
+        let mut key = self.primary_key();
+        key.truncate(self.declaration().map_or(usize::MAX, |declared| declared.shard_columns));
+        key
+    }
+
+    /// Whether a consumer group may read it.
+    pub(crate) fn is_streaming(&self) -> bool {
+        !self.is_muted
+    }
+
+    /// The dotted paths of the INT64 columns and fields that DDL declared as INTEGER.
+    pub(crate) fn integer_columns(&self) -> Vec<String> {
+        self.declaration().map(Declared::integer_columns).unwrap_or_default()
+    }
+
+    /// What its DDL said, unless a job has replaced the schema since.
+    pub(crate) fn declaration(&self) -> Option<&Declared> {
+        self.declared.as_ref().filter(|_| self.generation == 0)
     }
 }
 

@@ -19,11 +19,22 @@ pub(crate) enum Extra {
     Partition,
     Position,
     Committed,
+    /// The JSON that a NoSQL put or delete gave as its metadata.
+    Metadata,
+    /// When the row's time to live ends. NULL for never.
+    Expires,
 }
 
 impl Extra {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::ChangeType, Self::Sequence, Self::Partition, Self::Position, Self::Committed];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::ChangeType,
+        Self::Sequence,
+        Self::Partition,
+        Self::Position,
+        Self::Committed,
+        Self::Metadata,
+        Self::Expires,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -32,14 +43,18 @@ impl Extra {
             Self::Partition => "_PARTITIONTIME",
             Self::Position => "_FILE_POSITION",
             Self::Committed => "_ROW_TIMESTAMP",
+            Self::Metadata => "_FILE_METADATA",
+            Self::Expires => "_FILE_EXPIRES",
         }
     }
 
     pub(crate) fn field(self) -> Field {
         let time = || DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
         match self {
-            Self::ChangeType | Self::Sequence => Field::new(self.name(), DataType::Utf8, true),
-            Self::Partition => Field::new(self.name(), time(), true),
+            Self::ChangeType | Self::Sequence | Self::Metadata => {
+                Field::new(self.name(), DataType::Utf8, true)
+            }
+            Self::Partition | Self::Expires => Field::new(self.name(), time(), true),
             Self::Position => Field::new(self.name(), DataType::UInt64, false),
             Self::Committed => Field::new(self.name(), time(), false),
         }
