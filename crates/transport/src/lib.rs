@@ -22,7 +22,7 @@ use rowonce_wire::storage::{
     FinalizeWriteStreamRequest, FinalizeWriteStreamResponse, FlushRowsRequest, FlushRowsResponse,
     GetWriteStreamRequest, ReadRowsRequest, ReadRowsResponse, ReadSession, WriteStream,
 };
-use rowonce_wire::{DatasetName, Status, TableName};
+use rowonce_wire::{DatasetName, Status, TableName, nosql};
 use serde_json::Value;
 
 /// The outcome of a call.
@@ -179,4 +179,14 @@ pub trait JobApi: Send + Sync + 'static {
 
     /// The location may be empty.
     async fn get_job(&self, project: &str, id: &str, location: &str) -> Result<Value>;
+}
+
+/// Oracle NoSQL's protocol: change streams, and the operations on tables and rows beside them.
+#[async_trait]
+pub trait NosqlApi: Send + Sync + 'static {
+    /// Makes one call. The response is of the kind that answers the request's operation.
+    async fn call(
+        &self,
+        request: nosql::Request,
+    ) -> std::result::Result<nosql::Response, nosql::Error>;
 }

@@ -1,9 +1,11 @@
-//! Wire types and resource names of the BigQuery Storage API.
+//! Wire types and resource names of the BigQuery Storage API, and the messages of Oracle NoSQL.
 //!
-//! This crate does no I/O and knows no runtime. The messages are generated from `protos/`.
+//! This crate does no I/O and knows no runtime. BigQuery's messages are generated from `protos/`.
 
 pub mod descriptor;
 mod name;
+pub mod nosql;
+pub mod nson;
 mod proto_rows;
 mod status;
 

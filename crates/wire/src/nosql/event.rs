@@ -1,0 +1,175 @@
+//! An event of a change stream: a map with an array of records.
+//!
+//! Keys and images stay encoded, so that a reader pays only for those that it looks at.
+
+use bytes::Bytes;
+
+use super::fields::{Field, mismatch};
+use crate::nson::{Error, Item, Items, Open, Reader, Writer};
+
+/// The key of a record's id, a STRING.
+pub const ID: &str = "ei";
+/// The key of its primary key, a MAP.
+pub const KEY: &str = "rk";
+/// The key of its other fields, a MAP. A delete has none.
+pub const VALUE: &str = "rv";
+/// The key of the MAP that was kept with the row. A delete has none.
+pub const METADATA: &str = "rm";
+/// Like [`VALUE`], before the change.
+pub const BEFORE_VALUE: &str = "pv";
+/// Like [`METADATA`], before the change.
+pub const BEFORE_METADATA: &str = "pm";
+/// The key of the time of the change, a LONG of milliseconds.
+pub const MODIFIED: &str = "md";
+/// The key of the row's expiry, a LONG of milliseconds.
+pub const EXPIRES: &str = "xp";
+/// The key of the partition, an INTEGER.
+pub const PARTITION: &str = "pi";
+/// The key of the region, an INTEGER.
+pub const REGION: &str = "ri";
+
+const RECORDS: &str = "es";
+
+/// The change of one row. Each slice but the id is an encoded map; `Bytes::slice_ref` on the event
+/// makes it an owned one without a copy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// Unique within a group, and the same when the event is delivered again.
+    pub id: &'a str,
+    /// The fields of the primary key.
+    pub key: &'a [u8],
+    /// The other fields; none after a delete.
+    pub value: Option<&'a [u8]>,
+    /// What was kept with the row.
+    pub metadata: Option<&'a [u8]>,
+    /// The other fields before the change, if the service sends them.
+    pub before_value: Option<&'a [u8]>,
+    /// What was kept with the row before the change.
+    pub before_metadata: Option<&'a [u8]>,
+    /// The time of the change, in milliseconds since 1970.
+    pub modified_ms: i64,
+    /// When the row expires; zero is never.
+    pub expires_ms: i64,
+    /// The partition of the stream.
+    pub partition: i32,
+    /// The region in which the change was made.
+    pub region: i32,
+}
+
+/// The records of an event.
+#[derive(Clone, Debug)]
+pub struct Records<'a> {
+    event: &'a Bytes,
+    items: Items<'a>,
+}
+
+/// An event that awaits [`end`].
+#[derive(Debug)]
+#[must_use = "pass it to `event::end`"]
+pub struct OpenEvent {
+    event: Open,
+    records: Open,
+}
+
+/// Opens an event. Each record is a map that the caller writes next.
+#[inline]
+pub fn begin(out: &mut Writer) -> OpenEvent {
+    let event = out.begin_map();
+    out.key("vs").int(1);
+    out.key("ty").int(1);
+    OpenEvent { event, records: out.key(RECORDS).begin_array() }
+}
+
+/// Closes an event.
+#[inline]
+pub fn end(out: &mut Writer, open: OpenEvent) {
+    out.end(open.records);
+    out.end(open.event);
+}
+
+/// Encodes a whole event.
+pub fn encode(records: &[Record<'_>]) -> Bytes {
+    let mut out = Writer::new();
+    let event = begin(&mut out);
+    records.iter().for_each(|record| out.object(|out| record.write(out)));
+    end(&mut out, event);
+    out.into_bytes().into()
+}
+
+/// Finds the records of an encoded event.
+#[inline]
+pub fn records(event: &Bytes) -> Result<Records<'_>, Error> {
+    let fields = match Reader::single(event)? {
+        Item::Map(fields) => fields,
+        other => return Err(mismatch("an event", &other)),
+    };
+    for field in fields {
+        if let (RECORDS, Item::Array(items)) = field? {
+            return Ok(Records { event, items });
+        }
+    }
+    Err(Error::Mismatch("an event has no array of records".into()))
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<Record<'a>, Error>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.items.next()?.and_then(|item| Record::read(item, self.event)))
+    }
+}
+
+impl<'a> Record<'a> {
+    fn read(item: Item<'a>, event: &'a Bytes) -> Result<Self, Error> {
+        let Item::Map(fields) = item else { return Err(mismatch("a record", &item)) };
+        let map = |item: Item<'a>| match item {
+            Item::Map(fields) => Ok(fields.encoded()),
+            other => Err(mismatch("a MAP in a record", &other)),
+        };
+        let mut record = Self::default();
+        for field in fields {
+            match field? {
+                (_, item) if item.is_null() => {}
+                (ID, Item::String(id)) => record.id = id,
+                (ID, other) => return Err(mismatch("a STRING as a record's id", &other)),
+                (KEY, item) => record.key = map(item)?,
+                (VALUE, item) => record.value = Some(map(item)?),
+                (METADATA, item) => record.metadata = Some(map(item)?),
+                (BEFORE_VALUE, item) => record.before_value = Some(map(item)?),
+                (BEFORE_METADATA, item) => record.before_metadata = Some(map(item)?),
+                (MODIFIED, item) => record.modified_ms = Field::read(item, event)?,
+                (EXPIRES, item) => record.expires_ms = Field::read(item, event)?,
+                (PARTITION, item) => record.partition = Field::read(item, event)?,
+                (REGION, item) => record.region = Field::read(item, event)?,
+                _ => {}
+            }
+        }
+        match record.key {
+            [] => Err(Error::Mismatch("a record has no key".into())),
+            _ => Ok(record),
+        }
+    }
+
+    fn write(&self, out: &mut Writer) {
+        out.key(ID).string(self.id);
+        let maps = [
+            (KEY, Some(self.key)),
+            (VALUE, self.value),
+            (METADATA, self.metadata),
+            (BEFORE_VALUE, self.before_value),
+            (BEFORE_METADATA, self.before_metadata),
+        ];
+        for (key, map) in maps {
+            if let Some(map) = map {
+                out.key(key).raw(map);
+            }
+        }
+        if self.expires_ms != 0 {
+            out.key(EXPIRES).long(self.expires_ms);
+        }
+        out.key(MODIFIED).long(self.modified_ms);
+        out.key(PARTITION).int(self.partition);
+        out.key(REGION).int(self.region);
+    }
+}
