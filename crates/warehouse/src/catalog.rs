@@ -81,42 +81,11 @@ impl TableApi for Warehouse {
     }
 
     async fn create_table(&self, table: &Table) -> Result<Table> {
-        crate::defaults::check(table.schema.fields())?;
-        table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
-        let (asked, key) = (settings::checked(&table.settings)?, table_key(&table.name));
-        check_partitioning(&table.schema, &asked)?;
+        let settings = checked_settings(table)?;
         loop {
-            let mut txn = Txn::new();
-            let catalog = self.guard_catalog(&mut txn).await?;
-            let dataset = self.dataset(table.name.dataset()).await?;
-            match self.read::<TableRecord>(&key).await? {
-                Some(old) if old.has_expired() => drop_table(&mut txn, &old),
-                Some(_) => return Err(exists("Table", &table.name)),
-                None => {}
-            }
-            let created_millis = (now_micros() / 1000).max(catalog.last_created_millis + 1);
-            let mut settings = asked.clone();
-            settings.insert("type".into(), "TABLE".into());
-            settings::inherit(&mut settings, &dataset.settings, created_millis);
-            let record = TableRecord {
-                id: Version::unique().to_string(),
-                created_millis,
-                changed_millis: created_millis,
-                schema: table.schema.clone(),
-                settings,
-                has_changes: false,
-                generation: 0,
-                has_gaps: false,
-                revision: 0,
-                declared: None,
-                is_muted: false,
-            };
-            dataset.guard(&mut txn);
-            put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });
-            put(&mut txn, &key, &record);
-            put(&mut txn, &upkeep_key(&record.id), &UpkeepRecord::default());
-            let record = Read { key: key.clone(), version: txn.id(), value: record };
-            if self.commit(txn).await? {
+            if let Some(record) =
+                self.try_create(Txn::new(), table, settings.clone(), |_| {}).await?
+            {
                 return self.describe_table(&table.name, record).await;
             }
         }
@@ -162,7 +131,10 @@ impl TableApi for Warehouse {
     async fn delete_table(&self, name: &TableName) -> Result<()> {
         loop {
             let mut txn = Txn::new();
-            drop_table(&mut txn, &self.table(name).await?);
+            self.guard_catalog(&mut txn).await?;
+            let table = self.table(name).await?;
+            self.check_childless(&table).await?;
+            drop_table(&mut txn, &table);
             if self.commit(txn).await? {
                 return Ok(());
             }
@@ -189,7 +161,43 @@ impl Warehouse {
         self.read(&dataset_key(name)).await?.ok_or_else(|| not_found("Dataset", name))
     }
 
-    async fn guard_catalog(&self, txn: &mut Txn) -> Result<CatalogRecord> {
+    /// Creates the table if the guards of `txn` hold too. `finish` may add to its record.
+    pub(crate) async fn try_create(
+        &self,
+        mut txn: Txn,
+        table: &Table,
+        mut settings: Settings,
+        finish: impl FnOnce(&mut TableRecord),
+    ) -> Result<Option<Read<TableRecord>>> {
+        let (catalog, key) = (self.guard_catalog(&mut txn).await?, table_key(&table.name));
+        let dataset = self.dataset(table.name.dataset()).await?;
+        match self.read::<TableRecord>(&key).await? {
+            Some(old) if old.has_expired() => drop_table(&mut txn, &old),
+            Some(_) => return Err(exists("Table", &table.name)),
+            None => {}
+        }
+        let created_millis = (now_micros() / 1000).max(catalog.last_created_millis + 1);
+        settings.insert("type".into(), "TABLE".into());
+        settings::inherit(&mut settings, &dataset.settings, created_millis);
+        let mut record = TableRecord {
+            id: Version::unique().to_string(),
+            created_millis,
+            changed_millis: created_millis,
+            schema: table.schema.clone(),
+            settings,
+            ..TableRecord::default()
+        };
+        finish(&mut record);
+        dataset.guard(&mut txn);
+        put(&mut txn, CATALOG_KEY, &CatalogRecord { last_created_millis: created_millis });
+        put(&mut txn, &key, &record);
+        put(&mut txn, &upkeep_key(&record.id), &UpkeepRecord::default());
+        let record = Read { key, version: txn.id(), value: record };
+        Ok(self.commit(txn).await?.then_some(record))
+    }
+
+    /// Makes the transaction depend on no table being created meanwhile.
+    pub(crate) async fn guard_catalog(&self, txn: &mut Txn) -> Result<CatalogRecord> {
         let catalog = self.read(CATALOG_KEY).await?;
         txn.guard(CATALOG_KEY, catalog.as_ref().map(|catalog| catalog.version));
         Ok(catalog.map(|catalog| catalog.value).unwrap_or_default())
@@ -210,6 +218,14 @@ impl Warehouse {
         table.settings = record.value.settings;
         Ok(table)
     }
+}
+
+/// Checks a new table, and returns its settings as they are kept.
+pub(crate) fn checked_settings(table: &Table) -> Result<Settings> {
+    crate::defaults::check(table.schema.fields())?;
+    table.schema.key_columns(&table.primary_key()).map_err(invalid)?;
+    let settings = settings::checked(&table.settings)?;
+    check_partitioning(&table.schema, &settings).map(|()| settings)
 }
 
 fn describe_dataset(name: DatasetName, record: Read<DatasetRecord>) -> Dataset {

@@ -35,7 +35,7 @@ pub(crate) struct DatasetRecord {
     pub(crate) settings: Settings,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct TableRecord {
     /// Names its log and its streams. A table that is created again gets another.
     pub(crate) id: String,
@@ -57,6 +57,15 @@ pub(crate) struct TableRecord {
     /// Whether its change stream is switched off.
     #[serde(default)]
     pub(crate) is_muted: bool,
+    /// NoSQL's read units, write units, gigabytes and mode. They are only echoed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) limits: Option<[i32; 4]>,
+    /// Set before the first row with a time to live is stored.
+    #[serde(default)]
+    pub(crate) has_expiries: bool,
+    /// Until when other writers let a NoSQL write go first, which has lost to them repeatedly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held_until_micros: Option<i64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,6 +1,49 @@
 //! Oracle NoSQL's operations, on the same tables that BigQuery's APIs see.
 
+mod ddl;
 mod declared;
+mod describe;
 pub(crate) mod names;
+mod tables;
+mod values;
+
+use rowonce_transport::{NosqlApi, async_trait};
+use rowonce_wire::nosql::{Error, ErrorCode, Operation, Request, Response};
 
 pub(crate) use declared::Declared;
+
+use crate::{Warehouse, invalid};
+
+/// The project of a request that names none.
+const DEFAULT_PROJECT: &str = "local";
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[async_trait]
+impl NosqlApi for Warehouse {
+    async fn call(&self, request: Request) -> Result<Response> {
+        let Request { table, compartment, project, operation, .. } = request;
+        let project = project.as_deref().unwrap_or(DEFAULT_PROJECT);
+        let home = names::dataset_of(project, compartment.as_deref())?;
+        let named = || table.as_deref().ok_or_else(|| invalid("the request must name a table"));
+        match operation {
+            Operation::Table(request) => {
+                Ok(Response::Table(self.change_table(&home, table.as_deref(), request).await?))
+            }
+            Operation::GetTable { .. } => {
+                Ok(Response::Table(self.locate(&home, named()?).await?.describe(&home)))
+            }
+            Operation::ListTables { start, limit, namespace } => {
+                Ok(self.list_names(&home, namespace.as_deref(), start, limit).await?)
+            }
+            other => Err(Error::new(
+                ErrorCode::OPERATION_NOT_SUPPORTED,
+                format_args!(
+                    "rowonce does not support operation {}; it has change streams, table \
+                     requests, get table, list tables, put, get, delete and write multiple",
+                    other.opcode()
+                ),
+            )),
+        }
+    }
+}

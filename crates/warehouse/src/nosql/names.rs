@@ -71,12 +71,18 @@ impl Located {
 
     /// Its name within its dataset, as it was created: `parent.child` for a child.
     pub(crate) fn created_name(&self) -> &str {
-        self.table.declared.as_ref().map_or(self.name.id(), |declared| &declared.name)
+        self.table.created_name()
     }
 
     /// The compartment that it is in, as responses give it.
     pub(crate) fn compartment(&self) -> &str {
         self.name.dataset().id()
+    }
+}
+
+impl Read<TableRecord> {
+    pub(super) fn created_name(&self) -> &str {
+        self.declared.as_ref().map_or(self.name(), |declared| &declared.name)
     }
 }
 
