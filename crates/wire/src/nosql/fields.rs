@@ -25,10 +25,7 @@ impl<'a> Keyed<'a> {
     pub(super) fn optional<T: Field<'a>>(&self, key: &str) -> Result<Option<T>> {
         let field = self.fields.iter().find(|field| field.0 == key && !field.1.is_null());
         let read = field.map(|field| T::read(field.1.clone(), self.body));
-        read.transpose().map_err(|error| match error {
-            Error::Mismatch(why) => Error::Mismatch(format!("in `{key}`: {why}")),
-            other => other,
-        })
+        read.transpose().map_err(|error| error.within(key))
     }
 
     pub(super) fn required<T: Field<'a>>(&self, key: &str) -> Result<T> {

@@ -1,12 +1,16 @@
 //! NSON, the binary form of Oracle NoSQL's values and messages.
 //!
 //! [`Value`] owns a whole tree. [`Reader`] borrows from the encoded bytes and passes over what is
-//! not asked for, and [`Writer`] streams.
+//! not asked for, and [`Writer`] streams. [`from_slice`] reads into any serde type.
 
+mod de;
+mod exact;
 mod reader;
 mod value;
+mod value_serde;
 mod writer;
 
+pub use de::{from_row, from_slice};
 pub use reader::{Fields, Item, Items, Reader};
 pub use value::{Map, Value};
 pub use writer::{Key, Open, Writer};
@@ -46,6 +50,17 @@ pub enum Error {
     /// Well-formed NSON that does not fit the message or the type that it is read as.
     #[error("{0}")]
     Mismatch(String),
+}
+
+impl Error {
+    /// Names the field in which a mismatch lies.
+    #[cold]
+    pub(crate) fn within(self, key: &str) -> Self {
+        match self {
+            Self::Mismatch(why) => Self::Mismatch(format!("in `{key:.80}`: {why}")),
+            other => other,
+        }
+    }
 }
 
 mod tag {
