@@ -1,10 +1,11 @@
-//! A destination across a network: gRPC for rows, REST for tables.
+//! A destination across a network: gRPC for rows, REST for tables, NSON for change streams.
 
 mod connector;
 mod credentials;
 #[cfg(feature = "google")]
 mod google;
 mod grpc;
+mod nosql;
 mod rest;
 mod status;
 
@@ -19,6 +20,7 @@ use connector::Connector;
 pub use credentials::{BearerToken, Credentials};
 #[cfg(feature = "google")]
 pub use google::GoogleCredentials;
+pub use nosql::{NosqlEndpoint, NosqlRemote, OciConfig};
 
 /// A back end that connects on its first call, and again whenever it has to.
 #[derive(Clone)]
@@ -32,6 +34,7 @@ struct Inner {
     connector: Connector,
     grpc: connector::Grpc,
     rest: connector::Rest,
+    nosql: NosqlRemote,
 }
 
 /// Where a [`Remote`] connects, and as whom.
@@ -57,6 +60,7 @@ impl Remote {
         let connector = Connector::new(tls, &options.root_certificates)?;
         let (grpc, rest) = (connector.grpc(), connector.rest());
         let Options { api, credentials, .. } = options;
+        let nosql = NosqlRemote::of_rowonce(rest_origin.clone(), rest.clone(), credentials.clone());
         Ok(Self(Arc::new(Inner {
             grpc_origin,
             rest_origin,
@@ -65,6 +69,7 @@ impl Remote {
             connector,
             grpc,
             rest,
+            nosql,
         })))
     }
 
