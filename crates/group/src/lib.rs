@@ -3,3 +3,4 @@
 //! They do no I/O and read no clock, so they run under any executor or none.
 
 pub mod coordinator;
+pub mod member;

@@ -1,5 +1,7 @@
 //! Why the coordinator refuses a call.
 
+use rowonce_wire::nosql::{self, ErrorCode, Fault};
+
 use super::limits::{INTERVALS_MS, MAX_MEMBERS, MAX_TABLES};
 
 /// Why the coordinator refused a call. A refused call moves no position.
@@ -90,4 +92,26 @@ pub enum Error {
         /// What was asked for.
         interval_ms: u64,
     },
+}
+
+impl From<Error> for nosql::Error {
+    fn from(error: Error) -> Self {
+        let fault = match error {
+            Error::BadCursor { .. } => Fault::BadCursor,
+            Error::UnknownGroup => Fault::UnknownGroup,
+            Error::Evicted => Fault::Evicted,
+            Error::Replaced => Fault::Fenced,
+            Error::Fenced { .. } => Fault::StaleCursor,
+            Error::InUse { .. } => Fault::GroupInUse,
+            Error::FellBehind { .. } => Fault::FellBehind,
+            Error::TooManyUncommitted { .. } | Error::TooManyMembers => {
+                return Self::new(ErrorCode::ILLEGAL_STATE, error);
+            }
+            Error::TooManyTables
+            | Error::NoTables
+            | Error::BadId { .. }
+            | Error::BadInterval { .. } => return Self::new(ErrorCode::ILLEGAL_ARGUMENT, error),
+        };
+        Self::fault(fault, error)
+    }
 }
