@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::error::Cause;
 use crate::sqlite::{self, Applied};
+use crate::wake::Bells;
 use crate::{Error, Txn};
 
 /// Bounds both the queue and one group.
@@ -28,7 +29,11 @@ pub(crate) struct Committer {
 struct JoinOnDrop(Option<JoinHandle<()>>);
 
 impl Committer {
-    pub(crate) fn start(mut db: Connection, directory: Arc<Path>) -> Result<Self, Error> {
+    pub(crate) fn start(
+        mut db: Connection,
+        directory: Arc<Path>,
+        bells: Arc<Bells>,
+    ) -> Result<Self, Error> {
         let (queue, mut waiting) = mpsc::channel::<Waiting>(MAX_GROUP);
         let groups = Arc::new(AtomicU64::new(0));
         let (counter, location) = (groups.clone(), directory.clone());
@@ -41,6 +46,7 @@ impl Committer {
                 for (caller, result) in callers.into_iter().zip(results) {
                     caller.send(result).ok();
                 }
+                txns.iter().for_each(|txn| bells.ring(txn));
             }
         };
         let thread = thread::Builder::new().name("rowonce-commit".into()).spawn(commit_forever);

@@ -12,6 +12,7 @@ mod log;
 mod sqlite;
 mod sweep;
 mod txn;
+mod wake;
 
 use std::ops::Range;
 use std::path::Path;
@@ -27,6 +28,7 @@ pub use txn::{Outcome, Txn, Version};
 use body::Objects;
 use group_commit::Committer;
 use sqlite::Readers;
+use wake::Bells;
 
 /// The newest layout of a store that this build reads, and the one it writes.
 pub const FORMAT: u32 = 1;
@@ -41,6 +43,7 @@ struct Inner {
     readers: Readers,
     committer: Committer,
     objects: Objects,
+    bells: Arc<Bells>,
     directory: Arc<Path>,
 }
 
@@ -61,10 +64,12 @@ impl Store {
         let directory: Arc<Path> = directory.as_ref().into();
         blocking(move || {
             let writer = sqlite::open(&directory)?;
+            let bells = Arc::<Bells>::default();
             let inner = Inner {
                 readers: Readers::new(directory.clone()),
                 objects: Objects::open(&directory)?,
-                committer: Committer::start(writer, directory.clone())?,
+                committer: Committer::start(writer, directory.clone(), bells.clone())?,
+                bells,
                 directory,
             };
             Ok(Self { inner: Arc::new(inner) })
@@ -115,6 +120,11 @@ impl Store {
     pub async fn get(&self, key: &str) -> Result<Option<Record>, Error> {
         let key = key.to_owned();
         self.read(move |db| sqlite::get(db, &key)).await
+    }
+
+    /// The record with each of these keys, all of one moment.
+    pub async fn get_each(&self, keys: Vec<String>) -> Result<Vec<Option<Record>>, Error> {
+        self.read(move |db| keys.iter().map(|key| sqlite::get(db, key)).collect()).await
     }
 
     /// Up to `limit` records whose keys start with `prefix` and sort after `after`, in byte order.

@@ -246,7 +246,7 @@ fn check_etag(given: Option<&str>, current: &str, kind: &str, name: impl Display
 
 pub(crate) fn drop_table(txn: &mut Txn, table: &Read<TableRecord>) {
     table.guard(txn.delete(&table.key).delete_prefix(&table.streams_prefix()).drop_log(&table.id));
-    txn.delete(&upkeep_key(&table.id));
+    crate::keys::drop_indexes(txn.delete(&upkeep_key(&table.id)), &table.id);
 }
 
 fn page<R, T>(records: Vec<Read<R>>, describe: impl Fn(Read<R>) -> Result<T>) -> Result<Page<T>> {

@@ -9,6 +9,7 @@ mod catalog;
 mod data;
 mod defaults;
 mod jobs;
+mod keys;
 mod log;
 mod merge;
 mod nosql;
@@ -25,6 +26,7 @@ mod stored;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod upkeep;
 mod workers;
 
@@ -56,6 +58,7 @@ pub struct Warehouse {
     merges: Arc<merge::Merges>,
     runs: Arc<jobs::Runs>,
     insert_ids: Arc<data::InsertIds>,
+    index_turns: Arc<turns::Turns>,
     signals: upkeep::Signals,
 }
 
@@ -130,6 +133,7 @@ impl Warehouse {
             merges: Arc::default(),
             runs: Arc::default(),
             insert_ids: Arc::default(),
+            index_turns: Arc::default(),
             signals: Default::default(),
         }
     }

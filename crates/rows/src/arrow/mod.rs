@@ -11,7 +11,7 @@ pub use arrow_schema::SchemaRef;
 
 pub use cell::row_to_json;
 pub use decode::{BadRow, DecodeError, Decoder, DescriptorError, MAX_BAD_ROWS, MAX_DECODED_BYTES};
-pub use print::Printer;
+pub use print::{MAX_NSON_ROW_BYTES, NsonPrinter, Printer};
 pub use types::{arrow_schema, decoded_bytes, standard_schema, to_standard};
 
 /// A batch that cannot be read, converted or printed.

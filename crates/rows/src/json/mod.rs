@@ -1,8 +1,12 @@
 //! JSON: its syntax, and rows written in it.
 
+#[cfg(feature = "arrow")]
+mod nson;
 mod reader;
 pub(crate) mod syntax;
 
+#[cfg(feature = "arrow")]
+pub(crate) use self::nson::to_nson;
 use std::fmt;
 
 pub(crate) use reader::Reader;

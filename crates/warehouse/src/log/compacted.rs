@@ -9,6 +9,7 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rowonce_rows::schema::fold_name;
+use rowonce_store::Slice;
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 use serde::{Deserialize, Serialize};
@@ -64,7 +65,7 @@ impl CompactedWriter {
 /// moment for which the file has every row.
 pub(super) fn open(
     file: Bytes,
-    weight: u64,
+    slice: &Slice,
     wanted: &SchemaRef,
 ) -> Result<(ParquetRecordBatchReader, Moment)> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(damaged)?;
@@ -80,9 +81,12 @@ pub(super) fn open(
     let found = builder.schema().fields().iter().enumerate();
     let roots = found.filter(|(_, field)| names.contains(&fold_name(field.name())));
     let columns = ProjectionMask::roots(builder.parquet_schema(), roots.map(|(index, _)| index));
-    let rows = metadata.num_rows().cast_unsigned().saturating_mul(CHUNK_BYTES as u64);
-    let builder =
-        builder.with_projection(columns).with_batch_size((rows / weight.max(1)) as usize + 1);
+    let rows = metadata.num_rows().cast_unsigned();
+    let chunk_rows = rows.saturating_mul(CHUNK_BYTES as u64) / slice.weight.unwrap_or(0).max(1);
+    // Dropped rows may lie anywhere, so these bound the rows of the slice.
+    let first = slice.rows.start.saturating_sub(slice.batch_rows.saturating_sub(rows));
+    let builder = builder.with_projection(columns).with_batch_size(chunk_rows as usize + 1);
+    let builder = builder.with_offset(first as usize).with_limit((slice.rows.end - first) as usize);
     Ok((builder.build().map_err(damaged)?, label.valid_from))
 }
 

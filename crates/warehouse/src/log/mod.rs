@@ -144,11 +144,12 @@ impl Decoder {
         schema: SchemaRef,
     ) -> Result<(Self, Moment)> {
         let mut decoder = Self { positions, schema, decoded: [].into(), compacted: None };
-        let Some(weight) = fetched[0].0.weight else {
+        let (slice, file) = &fetched[0];
+        if slice.weight.is_none() {
             decoder.decoded = appended::decode(fetched)?.into();
             return Ok((decoder, Moment::default()));
-        };
-        let (reader, valid_from) = compacted::open(fetched[0].1.clone(), weight, &decoder.schema)?;
+        }
+        let (reader, valid_from) = compacted::open(file.clone(), slice, &decoder.schema)?;
         decoder.compacted = Some(reader);
         Ok((decoder, valid_from))
     }

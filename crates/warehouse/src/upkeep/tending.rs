@@ -71,6 +71,9 @@ impl Tending<'_> {
             Some(horizon) => self.apply_retention(horizon, effort).await?,
             None => head.start,
         };
+        if effort != Effort::Quick {
+            self.warehouse.drop_stale_indexes(&self.history).await?;
+        }
         if effort == Effort::Eager || self.done.compactions > compactions {
             self.join_small(start..if is_due { head.rows } else { head.compacted }).await?;
         }

@@ -1,5 +1,6 @@
 //! Batches as NDJSON, and as plain text for a table on a terminal.
 
+mod nson;
 mod rest;
 mod text;
 mod view;
@@ -7,6 +8,7 @@ mod view;
 use arrow_array::RecordBatch;
 use arrow_schema::Fields;
 
+pub use self::nson::{MAX_NSON_ROW_BYTES, NsonPrinter};
 use self::view::View;
 use super::BatchError;
 use super::types::{Form, check_columns};

@@ -18,7 +18,7 @@ use crate::value::{self, Interval, ValueError};
 use crate::{Field, Mode, Type};
 
 pub(super) struct View<'a> {
-    name: String,
+    pub(super) name: String,
     /// `"name":`, after a comma unless it is the first.
     key: Vec<u8>,
     nulls: Option<&'a NullBuffer>,
@@ -143,7 +143,7 @@ impl<'a> View<'a> {
     }
 
     #[cold]
-    fn refuse(&self, expected: ValueError) -> BatchError {
+    pub(super) fn refuse(&self, expected: ValueError) -> BatchError {
         let problem = format!("has a value that BigQuery cannot hold; expected {expected}");
         BatchError::Value { column: self.name.clone(), problem }
     }
@@ -186,7 +186,7 @@ impl<'a> Values<'a> {
 }
 
 impl Quoted<'_> {
-    fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<(), ValueError> {
+    pub(super) fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<(), ValueError> {
         match *self {
             Self::Numeric(values) => text::numeric(values[row], out),
             Self::BigNumeric(values) => text::big_numeric(values[row], out),
