@@ -6,6 +6,7 @@
 
 mod append;
 mod catalog;
+mod changes;
 mod data;
 mod defaults;
 mod jobs;
@@ -58,6 +59,7 @@ pub struct Warehouse {
     merges: Arc<merge::Merges>,
     runs: Arc<jobs::Runs>,
     insert_ids: Arc<data::InsertIds>,
+    changes: Arc<changes::Changes>,
     index_turns: Arc<turns::Turns>,
     signals: upkeep::Signals,
 }
@@ -133,6 +135,7 @@ impl Warehouse {
             merges: Arc::default(),
             runs: Arc::default(),
             insert_ids: Arc::default(),
+            changes: Arc::default(),
             index_turns: Arc::default(),
             signals: Default::default(),
         }

@@ -104,6 +104,9 @@ pub(crate) struct UpkeepRecord {
     pub(crate) retained: Moment,
     /// How many rows before that had to be kept.
     pub(crate) kept_rows: u64,
+    /// The last clear before the horizon, which consumer groups must not miss when its mark goes.
+    #[serde(default)]
+    pub(crate) last_clear: Moment,
 }
 
 /// A record as it was read.

@@ -182,6 +182,12 @@ impl History {
         Ok(Snapshot { name, log, moment, shape, start, cleared })
     }
 
+    /// Where the table or a partition was cleared, with the revision that did it, in order.
+    pub(crate) fn clears(&self) -> impl Iterator<Item = Moment> {
+        let clears = self.revisions.iter().filter(|(_, revision)| revision.cleared.is_some());
+        clears.map(|(mark, _)| Moment { rows: mark.position, revision: mark.number })
+    }
+
     /// False if a retention that begins at this time surely frees nothing.
     pub(crate) fn may_drop_at(&self, micros: i64) -> bool {
         let is_due =

@@ -6,7 +6,7 @@ mod reader;
 pub(crate) mod syntax;
 
 #[cfg(feature = "arrow")]
-pub(crate) use self::nson::to_nson;
+pub use self::nson::json_to_nson;
 use std::fmt;
 
 pub(crate) use reader::Reader;

@@ -14,8 +14,10 @@ struct Converter<'a> {
     text: Vec<u8>,
 }
 
+/// Writes JSON text as one NSON value.
+///
 /// No number is rounded. What is nested too deep for NSON becomes a STRING with its JSON text.
-pub(crate) fn to_nson(json: &str, writer: &mut Writer) -> Result<(), ValueError> {
+pub fn json_to_nson(json: &str, writer: &mut Writer) -> Result<(), ValueError> {
     let source = Source::document(json.as_bytes());
     let end = Converter { source, writer, text: Vec::new() }.value(source.skip_space(0), 0);
     match end {

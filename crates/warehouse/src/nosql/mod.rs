@@ -17,7 +17,7 @@ use crate::{Warehouse, invalid};
 /// The project of a request that names none.
 const DEFAULT_PROJECT: &str = "local";
 
-pub(crate) type Result<T> = std::result::Result<T, Error>;
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[async_trait]
 impl NosqlApi for Warehouse {
@@ -27,6 +27,8 @@ impl NosqlApi for Warehouse {
         let home = names::dataset_of(project, compartment.as_deref())?;
         let named = || table.as_deref().ok_or_else(|| invalid("the request must name a table"));
         match operation {
+            Operation::Consumer(request) => self.call_group(&home, request).await,
+            Operation::Poll(request) => Ok(Response::Poll(self.poll(request).await?)),
             Operation::Table(request) => {
                 Ok(Response::Table(self.change_table(&home, table.as_deref(), request).await?))
             }

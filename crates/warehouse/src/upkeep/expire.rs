@@ -1,4 +1,4 @@
-//! Removes tables, streams, sessions, jobs and unpublished writes whose time is up.
+//! Removes tables, streams, sessions, jobs, groups and unpublished writes whose time is up.
 
 use futures_util::future::try_join_all;
 use rowonce_store::Txn;
@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{PAGE, Upkeep};
 use crate::catalog::drop_table;
+use crate::changes::{GROUPS_PREFIX, Group};
 use crate::jobs::{JOBS_PREFIX, JobRecord};
 use crate::records::{
     Read, SESSIONS_PREFIX, STAGINGS_PREFIX, SessionRecord, StagingRecord, StreamRecord,
@@ -48,6 +49,8 @@ impl Warehouse {
         done.expired_sessions += self.remove_where(SESSIONS_PREFIX, SESSIONS_PAGE, session).await?;
         let job = |job: &Read<JobRecord>, _: &mut Txn| job.has_expired();
         self.remove_where(JOBS_PREFIX, SESSIONS_PAGE, job).await?;
+        let group = |group: &Read<Group>, _: &mut Txn| self.is_abandoned(group);
+        self.remove_where(GROUPS_PREFIX, SESSIONS_PAGE, group).await?;
         let staging = |staging: &Read<StagingRecord>, txn: &mut Txn| {
             txn.drop_staged(&staging.log, staging.name());
             now - staging.active_micros >= micros(self.options.orphan_grace)

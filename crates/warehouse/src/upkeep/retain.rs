@@ -44,6 +44,8 @@ impl Tending<'_> {
         self.record.kept_rows =
             if snapshot.is_dense() { 0 } else { self.drop_dead(&snapshot).await? };
         self.record.retained = horizon;
+        let passed = self.history.clears().filter(|clear| clear.revision <= horizon.revision);
+        self.record.last_clear = passed.fold(self.record.last_clear, Moment::latest);
         // The revisions up to here are now part of the batches.
         let mut txn = Txn::new();
         txn.trim(self.log(), snapshot.start, horizon.revision);

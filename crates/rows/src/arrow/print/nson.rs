@@ -7,7 +7,7 @@ use super::super::BatchError;
 use super::super::types::{Form, check_columns};
 use super::view::{self, Quoted, Values, View};
 use crate::Schema;
-use crate::json::to_nson;
+use crate::json::json_to_nson;
 
 /// The most bytes of one row. NSON repeats the names of fields, so a row can grow a great deal.
 pub const MAX_NSON_ROW_BYTES: usize = 64 << 20;
@@ -110,7 +110,7 @@ impl Output<'_> {
             Values::Float64(values) => self.writer.double(values[row]),
             Values::String(array) => self.writer.string(array.value(row)),
             Values::Json(array) => {
-                to_nson(array.value(row), self.writer).map_err(|error| view.refuse(error))?;
+                json_to_nson(array.value(row), self.writer).map_err(|error| view.refuse(error))?;
             }
             Values::Quoted(Quoted::Bytes(array)) => self.writer.binary(array.value(row)),
             Values::Quoted(values) => {

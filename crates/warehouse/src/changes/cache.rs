@@ -1,0 +1,69 @@
+//! The windows that were read last, which the next polls and other members share.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rowonce_transport::Result;
+use tokio::sync::Semaphore;
+
+use super::window::Window;
+use crate::turns::Turns;
+
+const MAX_WINDOWS: usize = 256;
+const MAX_BYTES: usize = 32 << 20;
+/// Each read holds a stored batch in memory.
+const MAX_READS: usize = 4;
+
+pub(super) struct Windows {
+    /// With the id of their source, the most recently used last.
+    recent: Mutex<VecDeque<(String, Arc<Window>)>>,
+    turns: Turns,
+    reads: Semaphore,
+}
+
+impl Default for Windows {
+    fn default() -> Self {
+        let reads = Semaphore::new(MAX_READS);
+        Self { recent: Mutex::default(), turns: Turns::default(), reads }
+    }
+}
+
+impl Windows {
+    pub(super) async fn cached(
+        &self,
+        source: String,
+        position: u64,
+        read: impl Future<Output = Result<Window>>,
+    ) -> Result<Arc<Window>> {
+        if let Some(window) = self.find(&source, position) {
+            return Ok(window);
+        }
+        // An append wakes all members at once, and one reads for them all.
+        let _turn = self.turns.take(&format!("{source}@{position}")).await;
+        if let Some(window) = self.find(&source, position) {
+            return Ok(window);
+        }
+        let _read = self.reads.acquire().await.expect("it is never closed");
+        let window = Arc::new(read.await?);
+        let mut recent = self.recent.lock();
+        recent.push_back((source, window.clone()));
+        let mut bytes: usize = recent.iter().map(|(_, window)| window.bytes()).sum();
+        while (recent.len() > MAX_WINDOWS || bytes > MAX_BYTES)
+            && let Some((_, oldest)) = recent.pop_front()
+        {
+            bytes -= oldest.bytes();
+        }
+        Ok(window)
+    }
+
+    fn find(&self, source: &str, position: u64) -> Option<Arc<Window>> {
+        let mut recent = self.recent.lock();
+        let has = |(id, window): &(String, Arc<Window>)| {
+            window.positions.contains(&position) && id == source
+        };
+        let found = recent.iter().rposition(has).and_then(|index| recent.remove(index))?;
+        recent.push_back(found);
+        recent.back().map(|(_, window)| window.clone())
+    }
+}

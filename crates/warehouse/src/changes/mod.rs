@@ -1,0 +1,118 @@
+//! Change streams: consumer groups in the store, and the events that they read from tables' logs.
+//!
+//! An event is a row of the log, so it appears exactly when the row does, and compaction, which
+//! keeps positions, disturbs no reader.
+
+mod cache;
+mod calls;
+mod feed;
+mod poll;
+mod report;
+mod seal;
+mod subscription;
+mod window;
+
+use parking_lot::Mutex;
+use rowonce_group::coordinator::{self, Observer, check_group_id};
+use rowonce_store::Txn;
+use rowonce_wire::DatasetName;
+use rowonce_wire::nosql::{Error, ErrorCode, Fault};
+use tokio::sync::OnceCell;
+
+use crate::nosql::Result;
+use crate::records::{now_micros, put};
+use crate::turns::Turns;
+use crate::{Warehouse, micros};
+
+pub(crate) const GROUPS_PREFIX: &str = "groups/";
+
+/// A group that nobody calls is removed after this long, or after the retention if that is longer.
+const ABANDONED_MS: u64 = 30 * 86_400_000;
+
+pub(crate) type Group = coordinator::Group<subscription::Subscription>;
+
+/// What a process keeps of change streams. None of it is needed to lose no event.
+pub(crate) struct Changes {
+    observer: Mutex<Observer>,
+    signing_key: OnceCell<ring::hmac::Key>,
+    turns: Turns,
+    windows: cache::Windows,
+}
+
+impl Default for Changes {
+    fn default() -> Self {
+        Self {
+            observer: Mutex::new(Observer::new(0)),
+            signing_key: OnceCell::new(),
+            turns: Turns::default(),
+            windows: cache::Windows::default(),
+        }
+    }
+}
+
+impl Warehouse {
+    /// Gives the members of all groups a fresh interval. A server calls it as it starts, since
+    /// they could not reach it while it was down.
+    pub fn forgive_silence(&self) {
+        *self.changes.observer.lock() = Observer::new(now_ms());
+    }
+
+    pub(crate) fn is_abandoned(&self, group: &Group) -> bool {
+        let idle_ms = ABANDONED_MS.max(micros(self.options.retention).cast_unsigned() / 1000);
+        group.is_abandoned(idle_ms, &self.changes.observer.lock(), now_ms())
+    }
+
+    /// Lets `call` handle a request, and saves what it changed before its outcome is known to
+    /// anyone. Where there is no such group, it begins with `absent`.
+    async fn with_group<T>(
+        &self,
+        key: &str,
+        absent: Option<&Group>,
+        mut call: impl FnMut(&mut Group, &mut Observer, u64) -> Result<T, coordinator::Error>,
+    ) -> Result<T> {
+        let _turn = self.changes.turns.take(key).await;
+        loop {
+            let (version, mut group) = match (self.read::<Group>(key).await?, absent) {
+                (Some(stored), _) => (Some(stored.version), stored.value),
+                (None, Some(new)) => (None, new.clone()),
+                (None, None) => return Err(refusal(coordinator::Error::UnknownGroup)),
+            };
+            let outcome = call(&mut group, &mut self.changes.observer.lock(), now_ms());
+            if group.needs_save() && (version.is_some() || outcome.is_ok()) {
+                let mut txn = Txn::new();
+                put(txn.guard(key, version), key, &group);
+                if !self.commit(txn).await? {
+                    continue;
+                }
+            }
+            return outcome.map_err(refusal);
+        }
+    }
+}
+
+fn group_key(compartment: &DatasetName, id: &str) -> Result<String> {
+    check_group_id(id).map_err(refusal)?;
+    Ok(format!("{GROUPS_PREFIX}{}/{}/{id}", compartment.project(), compartment.id()))
+}
+
+fn refusal(error: coordinator::Error) -> Error {
+    use coordinator::Error as E;
+    let fault = match error {
+        E::BadCursor { .. } => Fault::BadCursor,
+        E::UnknownGroup => Fault::UnknownGroup,
+        E::Evicted => Fault::Evicted,
+        E::Replaced => Fault::Fenced,
+        E::Fenced { .. } => Fault::StaleCursor,
+        E::InUse { .. } => Fault::GroupInUse,
+        E::FellBehind { .. } => Fault::FellBehind,
+        E::TooManyUncommitted { .. } | E::TooManyMembers => {
+            return Error::new(ErrorCode::ILLEGAL_STATE, error);
+        }
+        _ => return Error::new(ErrorCode::ILLEGAL_ARGUMENT, error),
+    };
+    Error::fault(fault, error)
+}
+
+fn now_ms() -> u64 {
+    now_micros().cast_unsigned() / 1000
+}
