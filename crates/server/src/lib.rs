@@ -108,6 +108,7 @@ impl Server {
 
     /// Answers calls until `shutdown` resolves, and then those that have begun.
     pub async fn run(self, warehouse: Warehouse, shutdown: impl Future<Output = ()>) {
+        warehouse.forgive_silence();
         let (backend, own) = (Backend::new(warehouse.clone()), warehouse.clone());
         tokio::spawn(async move {
             if let Err(status) = own.resume_jobs().await {

@@ -117,13 +117,14 @@ impl<'a> Scan<'a> {
 
     async fn run(&mut self, warehouse: &Warehouse, feed: &Feed, work_ends: Instant) -> Result<()> {
         let Subscription { promised_from, not_before_ms, .. } = *self.read.data();
+        let mut held_bytes = 0;
         loop {
             if !feed.is_indexing(self.position).await? {
                 if self.position >= feed.end {
                     return Ok(());
                 }
                 let window = feed.window(warehouse, self.position).await?;
-                let mut end = window.positions.end.min(feed.end);
+                let (end, found) = (window.positions.end.min(feed.end), self.events.len());
                 for event in window.events_from(self.position) {
                     if event.position >= end {
                         break;
@@ -135,15 +136,16 @@ impl<'a> Scan<'a> {
                     {
                         let encoded = window.encoded(event);
                         if !self.budget.admit(encoded.len()) {
-                            end = event.position;
-                            break;
+                            self.position = event.position;
+                            return Ok(());
                         }
                         self.events.push(encoded);
                     }
                 }
                 self.position = end;
                 // Few events in each of many windows would keep all of those in memory.
-                if !self.events.is_empty() || end == feed.end {
+                held_bytes += if self.events.len() > found { window.bytes() } else { 0 };
+                if held_bytes > MAX_RESPONSE_BYTES || end == feed.end {
                     return Ok(());
                 }
             }
