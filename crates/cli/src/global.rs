@@ -25,7 +25,7 @@ pub(crate) struct Global {
     /// The project of names that have none [default: `local` in the embedded store, otherwise
     /// $GOOGLE_CLOUD_PROJECT]
     #[arg(long, alias = "project-id", global = true, env = "ROWONCE_PROJECT", value_name = "ID")]
-    project: Option<String>,
+    pub(crate) project: Option<String>,
 
     /// Print results as JSON
     #[arg(long, global = true, env = "ROWONCE_JSON", value_parser = FalseyValueParser::new())]

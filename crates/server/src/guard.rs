@@ -6,6 +6,8 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN};
 use http::uri::Authority;
 use rowonce_transport::remote::to_tonic;
@@ -13,7 +15,7 @@ use rowonce_wire::{Code, Status};
 use subtle::ConstantTimeEq;
 
 use crate::rest::Failure;
-use crate::{App, Options, operate};
+use crate::{App, Options, nosql, operate};
 
 pub(crate) struct Guard {
     tokens: Vec<String>,
@@ -36,15 +38,16 @@ impl Guard {
     }
 
     fn check_token(&self, request: &Request) -> Result<(), Status> {
-        let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let given = header.and_then(|header| header.split_once(' '));
-        let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let is_ours = |token: &str| {
             self.tokens.iter().any(|ours| ours.as_bytes().ct_eq(token.trim().as_bytes()).into())
         };
-        let problem = match given {
-            Some((_, token)) if is_ours(token) => return Ok(()),
+        let problem = match token(request) {
+            Some(token) if is_ours(&token) => return Ok(()),
             Some(_) => "the token is not this server's; check that it is the current one",
+            None if nosql::is_route(request) => {
+                "this server needs its token; send it as a bearer token, or log in with any user \
+                 name and the token as the password"
+            }
             None => {
                 "this server needs its token; send `Authorization: Bearer TOKEN`, which rowonce \
                      takes from --token-file or ROWONCE_TOKEN"
@@ -72,6 +75,16 @@ impl Guard {
     }
 }
 
+/// A bearer token, or the password of a NoSQL login.
+pub(crate) fn token(request: &Request) -> Option<String> {
+    let (scheme, value) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("basic") && nosql::is_login(request) {
+        let pair = String::from_utf8(BASE64.decode(value.trim()).ok()?).ok()?;
+        return Some(pair.split_once(':')?.1.into());
+    }
+    scheme.eq_ignore_ascii_case("bearer").then(|| value.into())
+}
+
 pub(crate) async fn admit(State(app): State<App>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     tracing::debug!(
@@ -87,7 +100,10 @@ pub(crate) async fn admit(State(app): State<App>, request: Request, next: Next) 
         Ok(()) => next.run(request).await,
         Err(status) => {
             tracing::info!(path = request.uri().path(), %status, "a caller was refused");
-            refuse(&request, status)
+            match nosql::is_route(&request) {
+                true => nosql::refuse(request, status).await,
+                false => refuse(&request, status),
+            }
         }
     }
 }

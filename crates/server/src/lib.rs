@@ -1,4 +1,4 @@
-//! gRPC and REST on one port. Internal to rowonce: its API may change.
+//! gRPC, REST and NSON on one port. Internal to rowonce: its API may change.
 //!
 //! The server has no rules of its own. It translates each call for a [`Warehouse`].
 
@@ -6,6 +6,7 @@ mod connection;
 mod grpc;
 mod guard;
 mod metrics;
+mod nosql;
 mod operate;
 mod rest;
 
@@ -50,6 +51,8 @@ pub struct Options {
     pub tls: Option<Tls>,
     /// Whether callers may script faults.
     pub faults: bool,
+    /// The project of a NoSQL request that names none, if it is not the warehouse's default.
+    pub project: Option<String>,
 }
 
 /// Why a server cannot start.
@@ -81,6 +84,8 @@ struct Shared {
     faults: Option<Faults>,
     metrics: Metrics,
     budgets: grpc::Budgets,
+    outbox: nosql::Outbox,
+    project: Option<String>,
     draining: watch::Receiver<bool>,
 }
 
@@ -127,6 +132,8 @@ impl Server {
             faults,
             metrics: Metrics::new(),
             budgets: grpc::Budgets::default(),
+            outbox: nosql::Outbox::default(),
+            project: self.options.project,
             draining,
         });
         let acceptor = Acceptor::new(router(app), self.options.tls);
@@ -172,6 +179,7 @@ fn router(app: App) -> Router {
     Router::new()
         .merge(rest::routes().route_layer(from_fn_with_state(app.clone(), metrics::count_rest)))
         .merge(grpc::routes())
+        .merge(nosql::routes())
         .merge(operate::routes())
         .fallback(guard::unknown_route)
         .method_not_allowed_fallback(guard::unknown_route)

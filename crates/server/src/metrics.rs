@@ -10,6 +10,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use rowonce_wire::nosql::{Error, ErrorCode};
 use rowonce_wire::{Code, Status};
 
 use crate::App;
@@ -24,6 +25,8 @@ pub(crate) struct Metrics {
     pub(crate) appended_bytes: Counter,
     pub(crate) read_rows: Counter,
     pub(crate) append_connections: Gauge,
+    pub(crate) polled_events: Counter,
+    pub(crate) open_polls: Gauge,
 }
 
 impl Metrics {
@@ -38,6 +41,8 @@ impl Metrics {
             appended_bytes: Counter::default(),
             read_rows: Counter::default(),
             append_connections: Gauge::default(),
+            polled_events: Counter::default(),
+            open_polls: Gauge::default(),
         };
         macro_rules! register {
             ($($field:ident as $name:literal: $help:literal,)*) => {
@@ -51,6 +56,8 @@ impl Metrics {
             appended_bytes as "appended_bytes": "The bytes of their requests",
             read_rows as "read_rows": "Rows sent on ReadRows",
             append_connections as "append_connections": "Open AppendRows calls",
+            polled_events as "polled_events": "Events of change streams sent in answer to polls",
+            open_polls as "open_polls": "Polls that may wait and are not answered yet",
         }
         all
     }
@@ -72,8 +79,24 @@ impl Metrics {
             (_, Some(status)) => tracing::debug!(method, ?code, %status, "a call was refused"),
             (_, None) => {}
         }
+        self.count(method, began, format!("{code:?}"));
+    }
+
+    /// The same for a NoSQL call, whose code is Oracle's number.
+    pub(crate) fn record_nosql(&self, method: &str, began: Instant, failure: Option<&Error>) {
+        let Some(error) = failure else { return self.record(method, began, None) };
+        match error.code {
+            ErrorCode::SERVER_ERROR | ErrorCode::UNKNOWN_ERROR => {
+                tracing::error!(method, %error, "a call failed");
+            }
+            code => tracing::debug!(method, code = code.0, %error, "a call was refused"),
+        }
+        self.count(method, began, error.code.0.to_string());
+    }
+
+    fn count(&self, method: &str, began: Instant, code: String) {
         let method = || ("method", method.to_owned());
-        self.calls.get_or_create(&[method(), ("code", format!("{code:?}"))]).inc();
+        self.calls.get_or_create(&[method(), ("code", code)]).inc();
         self.seconds.get_or_create(&[method()]).observe(began.elapsed().as_secs_f64());
     }
 }

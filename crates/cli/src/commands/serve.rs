@@ -17,7 +17,7 @@ use crate::{allocator, duration, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The address for both gRPC and REST. Port 0 picks a free one
+    /// The address for gRPC, REST and NoSQL. Port 0 picks a free one
     #[arg(long, env = "ROWONCE_LISTEN", value_name = "HOST:PORT")]
     #[arg(default_value = "127.0.0.1:9050")]
     listen: String,
@@ -58,8 +58,13 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         Some((chain, key)) => Some(Tls::new(&read_file(&chain)?, &read_file(&key)?)?),
         None => None,
     };
-    let options =
-        Options { tokens: global.tokens()?, no_auth: args.no_auth, tls, faults: args.faults };
+    let options = Options {
+        tokens: global.tokens()?,
+        no_auth: args.no_auth,
+        tls,
+        faults: args.faults,
+        project: global.project.clone().filter(|project| !project.is_empty()),
+    };
     let server = Server::bind(&args.listen, options).await?;
     let scratch = args.ephemeral.then(|| TempDir::with_prefix("rowonce-")).transpose();
     let scratch = scratch.context("cannot make a temporary folder; check TMPDIR")?;

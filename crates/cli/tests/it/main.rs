@@ -8,6 +8,7 @@ mod google;
 mod hostile;
 mod library;
 mod load;
+mod nson;
 mod replace;
 mod serve;
 mod support;

@@ -18,7 +18,7 @@ use axum::response::Response;
 use axum::routing::post;
 use futures_util::{TryStreamExt, stream};
 use prost::{Message, Name};
-pub(crate) use receive::Budgets;
+pub(crate) use receive::{Budgets, whole_body};
 use receive::{Limit, Receiver};
 use rowonce_transport::remote::to_tonic;
 use rowonce_transport::{Intervals, Result};

@@ -7,8 +7,9 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream, Bytes};
+use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
 use futures_util::StreamExt;
+use http_body_util::BodyExt;
 use rowonce_transport::Result;
 use rowonce_wire::{Code, MAX_REQUEST_BYTES, Status};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -49,8 +50,8 @@ pub(super) struct Receiver {
 }
 
 /// A message, which holds its share of the budget for as long as it lives.
-pub(super) struct Received {
-    pub(super) bytes: Vec<u8>,
+pub(crate) struct Received {
+    pub(crate) bytes: Vec<u8>,
     pub(super) _share: Option<OwnedSemaphorePermit>,
 }
 
@@ -63,7 +64,7 @@ impl Default for Budgets {
 }
 
 impl Budgets {
-    pub(super) async fn answering(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+    pub(crate) async fn answering(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
         share(&self.answering, bytes.min(ANSWERING_BYTES)).await
     }
 }
@@ -129,16 +130,13 @@ impl Receiver {
     }
 
     async fn read(&mut self, length: usize) -> Result<Vec<u8>> {
-        let (mut bytes, mut deadline) =
-            (Vec::with_capacity(length), Instant::now() + LONGEST_PAUSE);
+        let (mut bytes, mut pace) = (Vec::with_capacity(length), Pace::new());
         while bytes.len() < length {
-            let stalled = |_| Status::new(Code::DeadlineExceeded, "a request arrived too slowly");
-            if !timeout_at(deadline, self.fill()).await.map_err(stalled)?? {
+            if !pace.within(self.fill()).await?? {
                 return Err(invalid("the call ended in the middle of a request"));
             }
             let part = self.unread.split_to(self.unread.len().min(length - bytes.len()));
-            let earned = Duration::from_secs_f64(part.len() as f64 / LEAST_BYTES_PER_SECOND);
-            deadline = (deadline + earned).min(Instant::now() + LONGEST_PAUSE);
+            pace.earn(part.len());
             bytes.extend_from_slice(&part);
         }
         if self.unread.is_empty() {
@@ -152,6 +150,51 @@ impl Receiver {
 impl AsRef<[u8]> for Received {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
+    }
+}
+
+/// Reads a body that is one message with no frame around it. `None` if it has over `limit` bytes,
+/// which must fit the budget.
+pub(crate) async fn whole_body(
+    body: &mut Body,
+    budgets: &Budgets,
+    limit: usize,
+) -> Result<Option<Received>> {
+    let length = match body.size_hint().exact() {
+        Some(length) if length > limit as u64 => return Ok(None),
+        length => length.map(|length| length as usize),
+    };
+    let mut share = share(&budgets.receiving, length.unwrap_or(limit)).await;
+    let (mut bytes, mut pace) = (Vec::with_capacity(length.unwrap_or(0)), Pace::new());
+    while let Some(frame) = pace.within(body.frame()).await? {
+        let frame = frame.map_err(|error| Status::new(Code::Cancelled, error))?;
+        let Some(part) = frame.data_ref() else { continue };
+        if bytes.len() + part.len() > limit {
+            return Ok(None);
+        }
+        pace.earn(part.len());
+        bytes.extend_from_slice(part);
+    }
+    share = share.and_then(|mut share| share.split(bytes.len()));
+    Ok(Some(Received { bytes, _share: share }))
+}
+
+/// The time by which a sender must have sent more.
+struct Pace(Instant);
+
+impl Pace {
+    fn new() -> Self {
+        Self(Instant::now() + LONGEST_PAUSE)
+    }
+
+    async fn within<T>(&self, read: impl Future<Output = T>) -> Result<T> {
+        let stalled = |_| Status::new(Code::DeadlineExceeded, "a request arrived too slowly");
+        timeout_at(self.0, read).await.map_err(stalled)
+    }
+
+    fn earn(&mut self, bytes: usize) {
+        let earned = Duration::from_secs_f64(bytes as f64 / LEAST_BYTES_PER_SECOND);
+        self.0 = (self.0 + earned).min(Instant::now() + LONGEST_PAUSE);
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     ConsumerRequest, Delete, Error, ErrorCode, MAX_REQUEST_BYTES, PollRequest, Put, SERIAL_VERSION,
     TableRequest, Write, WriteOperation,
 };
-use crate::nson::{Map, Reader, Writer};
+use crate::nson::{Map, Reader, Value, Writer};
 
 /// One call.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,6 +101,12 @@ impl Request {
                 format!("protocol version {other} is not supported; use {SERIAL_VERSION}"),
             )),
         }
+    }
+
+    /// About how many bytes [`Self::decode`] would allocate.
+    pub fn decoded_size(body: &[u8]) -> usize {
+        let values = Reader::single(body.get(2..).unwrap_or_default()).and_then(|it| it.check());
+        body.len() + values.unwrap_or(0) * size_of::<(String, Value)>()
     }
 
     /// The answer to a body of more than [`MAX_REQUEST_BYTES`].

@@ -163,9 +163,10 @@ impl Item<'_> {
         Value::from_checked(self.clone())
     }
 
-    /// Checks all that is in the item, and that it is no more than [`MAX_VALUES`] values.
-    pub fn check(&self) -> Result<(), Error> {
-        self.clone().count(&mut 0)
+    /// Checks all that is in the item, and counts its values, which may be up to [`MAX_VALUES`].
+    pub fn check(&self) -> Result<usize, Error> {
+        let mut values = 0;
+        self.clone().count(&mut values).map(|()| values)
     }
 
     /// NSON's name for the type, such as `LONG`.

@@ -1,0 +1,72 @@
+//! Bounds the memory of responses that their clients have yet to read.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use futures_util::stream;
+use rowonce_wire::nosql::{Error, ErrorCode, MAX_RESPONSE_BYTES};
+use tokio::sync::{Semaphore, mpsc};
+
+/// For the large responses of all calls together.
+const SENDING_BYTES: usize = MAX_RESPONSE_BYTES;
+/// A response up to this size needs no share. A larger one leaves in pieces of it.
+const PIECE_BYTES: usize = 128 << 10;
+/// How long a client may take to read a piece.
+const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_AFTER_MS: u32 = 100;
+
+pub(crate) struct Outbox(Arc<Semaphore>);
+
+impl Default for Outbox {
+    fn default() -> Self {
+        Self(Semaphore::new(SENDING_BYTES).into())
+    }
+}
+
+impl Outbox {
+    /// If there is no room, a call that can be repeated is throttled. Waiting would free nothing.
+    pub(super) fn send(&self, response: Vec<u8>, can_repeat: bool) -> Result<Body, Error> {
+        if response.len() <= PIECE_BYTES {
+            return Ok(response.into());
+        }
+        let share = self.0.clone().try_acquire_many_owned(response.len().min(SENDING_BYTES) as u32);
+        if share.is_err() && can_repeat {
+            let message = "too many large responses are waiting to be read; try again";
+            let mut error = Error::new(ErrorCode::READ_THROTTLED, message);
+            error.retry_after_ms = Some(RETRY_AFTER_MS);
+            return Err(error);
+        }
+        // hyper stops polling a body that is not read, so only a task can give up on one.
+        let (pieces, mut receiver) = mpsc::channel(2);
+        tokio::spawn(async move {
+            let _share = share;
+            for piece in response.chunks(PIECE_BYTES) {
+                let piece = Ok::<_, Infallible>(Bytes::copy_from_slice(piece));
+                if pieces.send_timeout(piece, PATIENCE).await.is_err() {
+                    return tracing::debug!("a response that nobody read was dropped");
+                }
+            }
+        });
+        Ok(Body::from_stream(stream::poll_fn(move |context| receiver.poll_recv(context))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn unread_responses_throttle_large_reads_until_they_are_given_up() {
+        let (outbox, large) = (Outbox::default(), || vec![7; 5 * PIECE_BYTES + 1]);
+        let _unread = outbox.send(vec![0; SENDING_BYTES], true).unwrap();
+        assert_eq!(outbox.send(large(), true).unwrap_err().code, ErrorCode::READ_THROTTLED);
+        assert!(outbox.send(vec![0; PIECE_BYTES], true).is_ok());
+        assert!(outbox.send(large(), false).is_ok());
+
+        tokio::time::sleep(2 * PATIENCE).await;
+        let body = outbox.send(large(), true).unwrap();
+        assert_eq!(axum::body::to_bytes(body, usize::MAX).await.unwrap(), large());
+    }
+}
