@@ -54,7 +54,8 @@ impl<S> Group<S> {
         self.note_life(index, now_ms);
 
         let (next, member) = (self.renew(index, cursor), &self.members[index]);
-        let uncommitted = u32::try_from(next.delivered - member.settled).unwrap_or(u32::MAX);
+        let uncommitted =
+            next.delivered.saturating_sub(next.settled).try_into().unwrap_or(u32::MAX);
         let max_events = limit.min(member.max_uncommitted.saturating_sub(uncommitted));
         if max_events == 0 && limit > 0 {
             return Err(Error::TooManyUncommitted { limit: member.max_uncommitted });

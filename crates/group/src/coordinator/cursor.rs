@@ -18,6 +18,8 @@ pub struct Cursor {
     pub(super) step: u64,
     /// A running count of events, to bound the uncommitted ones.
     pub(super) delivered: u64,
+    /// That count when it last covered nothing that could still be committed.
+    pub(super) settled: u64,
     /// The serial of the table that last gave events, or zero.
     pub(super) served: u64,
     pub(super) tables: Vec<Progress>,
@@ -59,7 +61,9 @@ impl Cursor {
         bytes.push(VERSION);
         bytes.extend(self.incarnation.to_be_bytes());
         let mut put = |number| put_number(&mut bytes, number);
-        for number in [self.member, self.epoch, self.step, self.delivered, self.served] {
+        for number in
+            [self.member, self.epoch, self.step, self.delivered, self.settled, self.served]
+        {
             put(number);
         }
         put(self.tables.len() as u64);
@@ -92,6 +96,7 @@ impl Cursor {
             epoch: take_number(input)?,
             step: take_number(input)?,
             delivered: take_number(input)?,
+            settled: take_number(input)?,
             served: take_number(input)?,
             tables: Vec::new(),
         };

@@ -22,7 +22,7 @@ pub const DEFAULT_INTERVAL_MS: u64 = 30_000;
 /// The most events that a member may hold uncommitted.
 pub const MAX_UNCOMMITTED: u32 = 1_000_000;
 /// The longest encoded [`Cursor`](super::Cursor). Most take a few dozen bytes.
-pub const MAX_CURSOR_BYTES: usize = 64 + MAX_TABLES * (11 + PARTITIONS * 25);
+pub const MAX_CURSOR_BYTES: usize = 80 + MAX_TABLES * (11 + PARTITIONS * 25);
 
 /// How many former members a group remembers, to know their late joins and say why they left.
 pub(super) const MAX_DEPARTED: usize = 64;

@@ -61,6 +61,7 @@ impl<S> Group<S> {
             epoch: self.epoch,
             step: step.max(member.min_step()),
             delivered: member.settled,
+            settled: member.settled,
             served: 0,
             tables: Vec::new(),
         }
@@ -83,9 +84,9 @@ impl<S> Group<S> {
             });
             next.tables.push(Progress::new(table.serial, places));
         }
-        if next.has_events() {
-            next.delivered = next.delivered.max(cursor.delivered);
-        }
+        next.delivered = next.delivered.max(cursor.delivered);
+        next.settled =
+            if next.has_events() { next.settled.max(cursor.settled) } else { next.delivered };
         next
     }
 
