@@ -8,7 +8,8 @@ use crate::node::Node;
 use crate::python::Python;
 use crate::shell::{self, cargo};
 
-const EXAMPLES: &[&str] = &["exactly_once", "group_by_hand", "plain_threads", "service"];
+const EXAMPLES: &[&str] =
+    &["consumer", "exactly_once", "group_by_hand", "plain_threads", "service"];
 
 pub(crate) fn run() -> Result<()> {
     shell::run(&mut cargo("test --workspace --all-features --locked"))?;

@@ -9,6 +9,7 @@ use rowonce_append::Backoff;
 use rowonce_transport::{ApiVersion, Backend};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
+use crate::consumer::ConsumerBuilder;
 use crate::writer::{Pools, WriterBuilder};
 use crate::{Error, Result};
 
@@ -44,6 +45,8 @@ pub struct Config {
     pub reply_timeout: Duration,
     /// How long the destination may take to notice a new table or column.
     pub metadata_lag: Duration,
+    /// Whether the destination has BigQuery's APIs and projects, which Oracle's service has not.
+    pub has_bigquery_api: bool,
 }
 
 impl Client {
@@ -62,6 +65,11 @@ impl Client {
     /// Begins a writer of rows of type `T` to a table.
     pub fn writer<T: ?Sized>(&self, table: &str) -> WriterBuilder<T> {
         WriterBuilder::new(self.clone(), table)
+    }
+
+    /// Begins a consumer: a member of the group with this id.
+    pub fn consumer(&self, group: &str) -> ConsumerBuilder {
+        ConsumerBuilder::new(self.clone(), group)
     }
 
     /// The project of names that have none.
@@ -122,18 +130,26 @@ impl Client {
                     retries.wait(status).await?
                 }
                 answer => {
-                    self.0.has_answered.store(true, Ordering::Relaxed);
+                    self.note_answer();
                     return Ok(answer?);
                 }
             }
         }
     }
 
-    pub(crate) fn retries(&self) -> Retries {
+    pub(crate) fn note_answer(&self) {
+        self.0.has_answered.store(true, Ordering::Relaxed);
+    }
+
+    /// How long failures that may pass are retried.
+    pub(crate) fn patience(&self) -> Duration {
         let Config { retry_for, connect_for, .. } = *self.config();
         let has_answered = self.0.has_answered.load(Ordering::Relaxed);
-        let patience = if has_answered { retry_for } else { connect_for.min(retry_for) };
-        Retries::new(patience)
+        if has_answered { retry_for } else { connect_for.min(retry_for) }
+    }
+
+    pub(crate) fn retries(&self) -> Retries {
+        Retries::new(self.patience())
     }
 
     pub(crate) fn retries_for_lag(&self) -> Retries {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rowonce_append::writer::Error as Stop;
 use rowonce_rows::SchemaError;
+use rowonce_wire::nosql::Fault;
 use rowonce_wire::{Code, NameError, Status, StreamName};
 
 use crate::writer::BadRow;
@@ -68,6 +69,18 @@ pub enum Error {
     /// The writer or stream was closed, or its runtime has shut down.
     #[error("this writer is closed; open another")]
     Closed,
+    /// A consumer's group, or one of its tables, does not allow the call.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Consumer {
+        /// The cause, which decides the way out.
+        fault: Fault,
+        /// The same for people.
+        message: String,
+    },
+    /// An event is malformed, or does not fit the type that it was read as.
+    #[error("{0}")]
+    Decode(String),
 }
 
 impl Error {
@@ -77,6 +90,14 @@ impl Error {
             Self::Refused(status) | Self::JobFailed(status) | Self::GaveUp { last: status, .. } => {
                 Some(status.code())
             }
+            _ => None,
+        }
+    }
+
+    /// Why a consumer's call is not allowed, if that is what failed.
+    pub fn fault(&self) -> Option<Fault> {
+        match self {
+            Self::Consumer { fault, .. } => Some(*fault),
             _ => None,
         }
     }

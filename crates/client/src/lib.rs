@@ -1,13 +1,15 @@
-//! Writers, scans and table administration, over any back end. Internal to rowonce: use it through
-//! the `rowonce` crate.
+//! Writers, consumers, scans and table administration, over any back end. Internal to rowonce: use
+//! it through the `rowonce` crate.
 //!
-//! The rules are in `rowonce-append`. This crate gives them a clock, a runtime and a transport.
+//! The rules are in `rowonce-append` and `rowonce-group`. This crate gives them a clock, a runtime
+//! and a transport.
 
 mod admin;
 mod append_rows_stream;
 mod checkpoints;
 mod client;
 mod connection;
+pub mod consumer;
 mod error;
 mod jobs;
 #[cfg(feature = "arrow")]

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowonce_client::Config;
-use rowonce_transport::remote::{BearerToken, Credentials, Options, Remote};
+use rowonce_transport::remote::{BearerToken, Credentials, NosqlEndpoint, NosqlRemote, Options, Remote};
 use rowonce_transport::{ApiVersion, Backend};
 
 #[cfg(feature = "local")]
 use crate::LocalStore;
 use crate::Result;
+use crate::absent::Absent;
 
 /// The calls on one destination. Cheap to clone.
 ///
@@ -70,6 +71,11 @@ impl Client {
     /// A client of the server at `http://HOST:PORT` or `https://HOST`.
     pub async fn connect(url: &str) -> Result<Self> {
         Self::builder().connect(url).await
+    }
+
+    /// A client of Oracle NoSQL's change streams. See [`ClientBuilder::nosql`].
+    pub async fn nosql(endpoint: NosqlEndpoint) -> Result<Self> {
+        Self::builder().nosql(endpoint).await
     }
 
     /// A client of the tables in this folder, which is created if it is missing.
@@ -154,6 +160,10 @@ impl ClientBuilder {
             Error::Config("BigQuery needs a project; name one, or set GOOGLE_CLOUD_PROJECT".into())
         })?;
         let backend = self.remote(self.google_urls.clone(), Some(Arc::new(credentials)))?;
+        let nosql = Arc::new(Absent(
+            "Google's BigQuery has no change streams; consume a table of rowonce or of Oracle NoSQL",
+        ));
+        let backend = Backend { nosql, ..backend };
         let config = Config {
             project,
             connect_for: self.connect_for.unwrap_or(Duration::from_secs(30)),
@@ -169,6 +179,31 @@ impl ClientBuilder {
         let credentials = token.map(|token| Arc::new(token) as Arc<dyn Credentials>);
         let backend = self.remote([url.into(), url.into()], credentials)?;
         Ok(self.over(backend, url.trim_end_matches('/')))
+    }
+
+    /// A client of Oracle NoSQL's change streams. It has consumers and their groups, and refuses
+    /// BigQuery's calls. It connects on first use.
+    ///
+    /// Its credentials and certificates are the endpoint's, not this builder's.
+    ///
+    /// ```no_run
+    /// # #[tokio::main] async fn main() -> rowonce::Result<()> {
+    /// use rowonce::consumer::Start;
+    /// use rowonce::{Client, NosqlEndpoint, OciConfig};
+    ///
+    /// let client = Client::nosql(NosqlEndpoint::cloud(OciConfig::new())).await?;
+    /// let consumer = client.consumer("billing").table("orders", Start::Earliest).build().await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn nosql(self, endpoint: NosqlEndpoint) -> Result<Client> {
+        let remote = NosqlRemote::new(endpoint)?;
+        let config = Config { has_bigquery_api: false, ..self.config(&remote.url()) };
+        let absent = Absent(
+            "a client of Oracle NoSQL only consumes change streams; for tables and writers, \
+             connect to BigQuery or to rowonce",
+        );
+        let backend = Backend { nosql: Arc::new(remote), ..Backend::new(absent) };
+        Ok(Client(rowonce_client::Client::new(backend, config)))
     }
 
     /// A client of the tables in an embedded store.
@@ -202,6 +237,7 @@ impl ClientBuilder {
             connect_for: self.connect_for.unwrap_or(Duration::from_secs(3)),
             reply_timeout: self.reply_timeout,
             metadata_lag: Duration::ZERO,
+            has_bigquery_api: true,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Moves rows into BigQuery tables exactly once.
+//! Moves rows into BigQuery tables exactly once, and hands their changes on to [consumer] groups.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -28,11 +28,12 @@
 //! |---|---|
 //! | `google` (default) | Google's BigQuery as a destination; without it, only servers by their URL |
 //! | `arrow` | writing and reading Arrow batches |
-//! | `blocking` | the client and the writers, for programs with no async runtime |
+//! | `blocking` | the client, the writers and the consumer, for programs with no async runtime |
 //! | `load` | loading files |
 //! | `local` | the embedded store |
 //! | `testing` | a warehouse for tests, with scripted faults |
 
+mod absent;
 #[cfg(feature = "blocking")]
 pub mod blocking;
 mod client;
@@ -51,12 +52,15 @@ pub use rowonce_client::Client as ClientCalls;
 #[cfg(feature = "arrow")]
 pub use rowonce_client::Scan;
 pub use rowonce_client::{
-    CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, writer,
+    CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, consumer, writer,
 };
+/// The rules of consumer groups, for any executor or none.
+pub use rowonce_group as group;
 pub use rowonce_rows::schema::Rounding;
 pub use rowonce_rows::{
     Field, MessageType, MessageTypeError, Mode, RangeOf, Schema, SchemaError, Type,
 };
+pub use rowonce_transport::remote::{NosqlEndpoint, OciConfig};
 pub use rowonce_transport::{ApiVersion, Dataset, Settings, Table, async_trait};
 pub use rowonce_wire::{Code, DatasetName, NameError, Status, TableName};
 

@@ -39,13 +39,15 @@ pub struct Backend {
     pub read: Arc<dyn ReadApi>,
     pub tables: Arc<dyn TableApi>,
     pub jobs: Arc<dyn JobApi>,
+    pub nosql: Arc<dyn NosqlApi>,
 }
 
 impl Backend {
     /// One that answers every call itself.
-    pub fn new(all: impl WriteApi + ReadApi + TableApi + JobApi) -> Self {
+    pub fn new(all: impl WriteApi + ReadApi + TableApi + JobApi + NosqlApi) -> Self {
         let all = Arc::new(all);
-        Self { write: all.clone(), read: all.clone(), tables: all.clone(), jobs: all }
+        let (write, read, tables, jobs) = (all.clone(), all.clone(), all.clone(), all.clone());
+        Self { write, read, tables, jobs, nosql: all }
     }
 }
 

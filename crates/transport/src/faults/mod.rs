@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
+use rowonce_wire::nosql::{self, Operation};
 use rowonce_wire::storage::append_rows_request::{ArrowData, ProtoData, Rows};
 use rowonce_wire::storage::append_rows_response::Response;
 use rowonce_wire::storage::row_error::RowErrorCode;
@@ -20,14 +21,14 @@ use script::Script;
 pub use script::{Call, Fault, Rule};
 use tokio::sync::mpsc;
 
-use crate::{AppendOptions, Backend, BoxStream, Responses, Result, WriteApi, async_trait};
+use crate::{AppendOptions, Backend, BoxStream, NosqlApi, Responses, Result, WriteApi, async_trait};
 
 /// The faults that are still to come, and counts of the calls so far. Clones share them.
 #[derive(Clone, Debug, Default)]
 pub struct Faults(Arc<Mutex<Script>>);
 
-struct Faulty {
-    inner: Arc<dyn WriteApi>,
+struct Faulty<Api: ?Sized> {
+    inner: Arc<Api>,
     faults: Faults,
 }
 
@@ -71,7 +72,8 @@ impl Faults {
     #[doc(hidden)]
     pub fn inject_into(&self, backend: Backend) -> Backend {
         let write = Arc::new(Faulty { inner: backend.write, faults: self.clone() });
-        Backend { write, ..backend }
+        let nosql = Arc::new(Faulty { inner: backend.nosql, faults: self.clone() });
+        Backend { write, nosql, ..backend }
     }
 
     async fn apply<T>(&self, call: Call, proceed: impl Future<Output = Result<T>>) -> Result<T> {
@@ -104,7 +106,22 @@ fn over_quota() -> Status {
 }
 
 #[async_trait]
-impl WriteApi for Faulty {
+impl NosqlApi for Faulty<dyn NosqlApi> {
+    async fn call(
+        &self,
+        request: nosql::Request,
+    ) -> std::result::Result<nosql::Response, nosql::Error> {
+        let call = match request.operation {
+            Operation::Poll(_) => Call::Poll,
+            Operation::Consumer(_) => Call::Group,
+            _ => return self.inner.call(request).await,
+        };
+        self.faults.apply(call, async { Ok(self.inner.call(request).await) }).await?
+    }
+}
+
+#[async_trait]
+impl WriteApi for Faulty<dyn WriteApi> {
     async fn create_write_stream(&self, request: CreateWriteStreamRequest) -> Result<WriteStream> {
         self.faults.apply(Call::Create, self.inner.create_write_stream(request)).await
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rowonce_wire::{Code, Status};
 use serde::{Deserialize, Deserializer, de};
 
-/// A call of the Storage Write API.
+/// A call of the Storage Write API, or of a consumer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -23,6 +23,10 @@ pub enum Call {
     Finalize,
     /// `BatchCommitWriteStreams`
     Commit,
+    /// A consumer's request for events
+    Poll,
+    /// Any other call on a consumer group, such as a join, a commit or a reset
+    Group,
 }
 
 /// What goes wrong with a call.

@@ -1,4 +1,4 @@
-//! The client and the writers, for programs with no async runtime.
+//! The client, the writers and the consumer, for programs with no async runtime.
 //!
 //! A client runs one thread of its own, which sends rows while the program does other things. As
 //! with any blocking call, none of these may be made from async code.
@@ -16,10 +16,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod consumer;
+
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use consumer::Consumer;
 use serde::Serialize;
 use tokio::runtime;
 
@@ -70,6 +73,11 @@ impl Client {
     /// See [`crate::Client::connect`].
     pub fn connect(url: &str) -> Result<Self> {
         Self::open(crate::Client::connect(url))
+    }
+
+    /// See [`crate::Client::nosql`].
+    pub fn nosql(endpoint: crate::NosqlEndpoint) -> Result<Self> {
+        Self::open(crate::Client::nosql(endpoint))
     }
 
     /// See [`crate::Client::local`].
