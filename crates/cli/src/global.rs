@@ -34,7 +34,7 @@ pub(crate) struct Global {
     /// How long to keep trying when the destination stops answering
     #[arg(long, global = true, env = "ROWONCE_RETRY_FOR", value_name = "TIME")]
     #[arg(default_value = "30s", value_parser = duration::parse)]
-    retry_for: Duration,
+    pub(crate) retry_for: Duration,
 
     /// A file with a server's token; ROWONCE_TOKEN may hold the token itself. `serve` accepts
     /// each line of it, and other commands send the first
@@ -104,11 +104,12 @@ impl Global {
         Ok(tokens.into_iter().map(String::from).collect())
     }
 
+    pub(crate) fn root_certificates(&self) -> Result<Vec<u8>> {
+        self.ca_cert.as_deref().map_or(Ok(Vec::new()), read_file)
+    }
+
     async fn remote(&self) -> Result<Client> {
-        let mut builder = self.builder();
-        if let Some(path) = &self.ca_cert {
-            builder = builder.root_certificates(read_file(path)?);
-        }
+        let mut builder = self.builder().root_certificates(self.root_certificates()?);
         if self.endpoint == "bigquery" {
             if let Some(urls) = &self.bigquery_urls {
                 let (storage, rest) = urls.split_once(',').unwrap_or((urls, urls));

@@ -3,16 +3,18 @@
 mod allocator;
 mod commands;
 mod duration;
+mod follow;
 mod global;
 mod grid;
 mod output;
 mod progress;
+mod signal;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{cat, compact, load, ls, rm, selftest, serve, show};
+use commands::{cat, compact, groups, load, ls, pipe, rm, selftest, serve, show, tail};
 use global::Global;
 use rowonce::load::{InputError, LoadError};
 
@@ -30,6 +32,7 @@ const EXAMPLES: &str = "\
 Examples:
   rowonce load shop.orders orders.csv
   rowonce cat shop.orders --limit 10
+  rowonce tail shop.orders --from earliest
   rowonce serve";
 
 #[derive(Subcommand)]
@@ -44,6 +47,12 @@ enum Command {
     Show(show::Args),
     /// Delete a table
     Rm(rm::Args),
+    /// Print the changes of tables as they happen
+    Tail(tail::Args),
+    /// List, describe or delete consumer groups
+    Groups(groups::Args),
+    /// Keep a keyed table equal to an Oracle NoSQL or rowonce table, by following its changes
+    Pipe(pipe::Args),
     /// Rewrite the embedded store's tables as Parquet, and remove what has expired
     Compact(compact::Args),
     /// Serve the embedded store over BigQuery's gRPC and REST APIs
@@ -82,6 +91,9 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Ls(args) => ls::run(args, &global).await,
         Command::Show(args) => show::run(args, &global).await,
         Command::Rm(args) => rm::run(args, &global).await,
+        Command::Tail(args) => tail::run(args, &global).await,
+        Command::Groups(args) => groups::run(args, &global).await,
+        Command::Pipe(args) => pipe::run(args, &global).await,
         Command::Compact(args) => compact::run(args, &global).await,
         Command::Selftest(args) => selftest::run(args, &global).await,
         Command::Serve(args) => serve::run(args, &global).await,

@@ -20,6 +20,26 @@ pub(crate) fn write(bytes: &[u8]) -> Result<()> {
     })
 }
 
+/// Resolves when the reader of a pipe has left, which a command that writes nothing would miss.
+pub(crate) async fn reader_left() -> ReaderLeft {
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsFd;
+
+        use tokio::io::Interest;
+        use tokio::net::unix::pipe::Sender;
+        // Unchecked, since the checked form would make the writes non-blocking. A file cannot be
+        // watched, and never closes.
+        if let Ok(stdout) = io::stdout().as_fd().try_clone_to_owned()
+            && let Ok(stdout) = Sender::from_owned_fd_unchecked(stdout)
+            && stdout.ready(Interest::ERROR).await.is_ok()
+        {
+            return ReaderLeft;
+        }
+    }
+    std::future::pending().await
+}
+
 pub(crate) fn line(text: impl Display) -> Result<()> {
     write(format!("{text}\n").as_bytes())
 }

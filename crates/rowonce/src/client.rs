@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowonce_client::Config;
-use rowonce_transport::remote::{BearerToken, Credentials, NosqlEndpoint, NosqlRemote, Options, Remote};
+use rowonce_transport::remote::{
+    BearerToken, Credentials, NosqlEndpoint, NosqlRemote, Options, Remote,
+};
 use rowonce_transport::{ApiVersion, Backend};
 
 #[cfg(feature = "local")]

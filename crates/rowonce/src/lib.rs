@@ -52,7 +52,8 @@ pub use rowonce_client::Client as ClientCalls;
 #[cfg(feature = "arrow")]
 pub use rowonce_client::Scan;
 pub use rowonce_client::{
-    CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, consumer, writer,
+    CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, consumer,
+    writer,
 };
 /// The rules of consumer groups, for any executor or none.
 pub use rowonce_group as group;

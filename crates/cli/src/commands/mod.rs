@@ -2,12 +2,15 @@
 
 pub(crate) mod cat;
 pub(crate) mod compact;
+pub(crate) mod groups;
 pub(crate) mod load;
 pub(crate) mod ls;
+pub(crate) mod pipe;
 pub(crate) mod rm;
 pub(crate) mod selftest;
 pub(crate) mod serve;
 pub(crate) mod show;
+pub(crate) mod tail;
 
 use anyhow::anyhow;
 use rowonce::{Client, Code};

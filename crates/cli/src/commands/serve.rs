@@ -13,7 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::global::{Global, read_file};
-use crate::{allocator, duration, output};
+use crate::{allocator, duration, output, signal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -71,7 +71,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let directory = scratch.as_ref().map_or_else(|| global.data(), |it| Ok(it.path().into()))?;
     let store = LocalStore::open_idle(directory, args.retention).await?;
     store.warehouse().spawn_upkeep();
-    let stop = stop_signal()?;
+    let stop = signal::stop()?;
     output::line(format_args!("listening on {}", server.url()))?;
     start_logging(args.log);
     tracing::info!(data = %store.directory().display(), "serving");
@@ -85,26 +85,4 @@ fn start_logging(level: LevelFilter) {
     let filter =
         Targets::new().with_target("rowonce", level).with_default(level.min(LevelFilter::WARN));
     tracing_subscriber::registry().with(format.with_ansi(false)).with(filter).init();
-}
-
-/// Listens from this call on, so that a signal just after the first line is not fatal.
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

@@ -120,10 +120,12 @@ impl<'a> Event<'a> {
                 Ok(records) => records.next()?,
                 Err(_) => Err(records.take()?.err()?),
             };
-            Some(parts.map(|parts| Record::new(self.origin, self.encoded, &parts)).map_err(|error| {
-                let table = &self.origin.table_name;
-                Error::Decode(format!("an event of {table} is malformed: {error}"))
-            }))
+            Some(parts.map(|parts| Record::new(self.origin, self.encoded, &parts)).map_err(
+                |error| {
+                    let table = &self.origin.table_name;
+                    Error::Decode(format!("an event of {table} is malformed: {error}"))
+                },
+            ))
         })
     }
 }

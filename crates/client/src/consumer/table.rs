@@ -160,7 +160,7 @@ impl Record {
     /// Its place in its table's log, which rises with every change. Only rowonce tells it.
     pub fn position(&self) -> Option<u64> {
         let id = self.table_ocid().starts_with(OWN_OCID_PREFIX).then(|| self.id())?;
-        id.rsplit(['-', ':']).next()?.parse().ok()
+        u64::from_str_radix(id.rsplit_once('-')?.1, 16).ok()
     }
 }
 

@@ -75,7 +75,12 @@ impl Consumer {
     }
 
     /// See [`consumer::Consumer::add_table`].
-    pub fn add_table(&mut self, table: &str, compartment: Option<&str>, start: Start) -> Result<()> {
+    pub fn add_table(
+        &mut self,
+        table: &str,
+        compartment: Option<&str>,
+        start: Start,
+    ) -> Result<()> {
         self.runtime.wait(self.inner.add_table(table, compartment, start))
     }
 

@@ -21,7 +21,9 @@ use script::Script;
 pub use script::{Call, Fault, Rule};
 use tokio::sync::mpsc;
 
-use crate::{AppendOptions, Backend, BoxStream, NosqlApi, Responses, Result, WriteApi, async_trait};
+use crate::{
+    AppendOptions, Backend, BoxStream, NosqlApi, Responses, Result, WriteApi, async_trait,
+};
 
 /// The faults that are still to come, and counts of the calls so far. Clones share them.
 #[derive(Clone, Debug, Default)]

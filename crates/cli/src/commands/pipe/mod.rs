@@ -1,0 +1,135 @@
+//! `rowonce pipe`
+
+mod destination;
+mod source;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use destination::Destination;
+use rowonce::consumer::{Fault, Start, StreamedTable};
+
+use super::explain_missing;
+use crate::follow::{self, Follower, Group};
+use crate::global::Global;
+use crate::output::{self, short_name};
+
+const EVENTS_PER_POLL: u32 = 10_000;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The URL of a rowonce server or of Oracle NoSQL; `oci` for Oracle's cloud in the profile's
+    /// region; or `local` for the embedded store
+    source_url: String,
+
+    /// The table there, by name or OCID
+    source_table: String,
+
+    /// The keyed table at --endpoint, as dataset.table. It is created if it is missing
+    table: String,
+
+    /// The consumer group, which keeps the progress at the source. Pipes with one group share
+    /// the work
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    group: String,
+
+    /// Where a new group begins. TIME is an instant, or how long ago
+    #[arg(long, value_name = "earliest|latest|TIME", value_parser = follow::parse_start)]
+    #[arg(default_value = "earliest")]
+    from: Start,
+
+    /// The destination's key, for a source that has none. The last row of each key stays
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    key: Vec<String>,
+
+    #[command(flatten)]
+    flags: follow::Flags,
+
+    #[command(flatten)]
+    source: source::Flags,
+}
+
+pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
+    let client = global.client().await?;
+    let source = args.source.client(&args.source_url, global).await?;
+    let (table, place) =
+        (short_name(&client, &client.table_name(&args.table)?), client.destination());
+    let (from, from_place) = (&args.source_table, source.destination());
+    output::note(format_args!("Writing to {table} at {place}, from {from} at {from_place}"));
+
+    let compartment = args.flags.compartment.as_deref();
+    let followed = source.streamed_table(from, compartment).await;
+    let followed = followed.map_err(|it| explain_missing(&source, &format!("table {from}"), it))?;
+    let key = key(&followed, args.key)?;
+    // In this order, since another pipe that starts now makes the table before the group.
+    let is_resuming = source.group(&args.group, compartment).await.is_ok_and(|group| {
+        !args.flags.force_reset && group.tables.iter().any(|it| it.ocid == followed.ocid())
+    });
+    match client.find_table(&args.table).await? {
+        None if is_resuming => bail!(
+            "the group {} has begun to read {from}, but {table} does not exist and would lack what \
+             was read; add --force-reset to start over, or name another group",
+            args.group
+        ),
+        None => {}
+        Some(existing) => {
+            let same = client.streamed_table(&existing.name.path(), None).await;
+            ensure!(
+                !same.is_ok_and(|same| same.ocid() == followed.ocid()),
+                "{table} is the source itself; name another table, or another --endpoint"
+            );
+        }
+    }
+
+    let ocid = followed.ocid().to_owned();
+    let mut destination = Destination::open(&client, &args.table, key, &source, followed).await?;
+    let group = Group::Named(args.group);
+    let mut follower =
+        Follower::join(&source, group, [&*ocid], args.from, args.flags, global).await?;
+    let outcome = copy(&mut follower, &mut destination).await;
+    follower.leave().await;
+    outcome.map_err(|error| match error.downcast_ref().and_then(rowonce::Error::fault) {
+        Some(Fault::FellBehind | Fault::Cleared | Fault::KeyChanged) => {
+            anyhow!(
+                "{error}; remove {table} before that, or it keeps rows that the source has lost"
+            )
+        }
+        _ => error,
+    })?;
+
+    let [upserts, deletes] = destination.counts();
+    output::line(match global.json {
+        true => serde_json::json!({
+            "table": client.table_name(&args.table)?.to_string(),
+            "destination": place,
+            "upserts": upserts,
+            "deletes": deletes,
+        })
+        .to_string(),
+        false => {
+            let (upserts, deletes) =
+                (output::count(upserts, "upsert"), output::count(deletes, "delete"));
+            format!("Wrote {upserts} and {deletes} to {table}")
+        }
+    })
+}
+
+async fn copy(follower: &mut Follower, destination: &mut Destination) -> Result<()> {
+    while let Some(bundle) = follower.next(EVENTS_PER_POLL).await? {
+        let Some(stored) = follower.keep_alive(destination.store(&bundle)).await else { break };
+        stored?;
+        follower.commit(&bundle).await?;
+    }
+    Ok(())
+}
+
+fn key(source: &StreamedTable, given: Vec<String>) -> Result<Vec<String>> {
+    let name = source.name();
+    match (source.primary_key(), &given[..]) {
+        ([], []) => bail!(
+            "{name} has no primary key, so an event that comes again would double its row; name \
+             the columns that tell its rows apart with --key"
+        ),
+        ([], _) => Ok(given),
+        (own, _) if given.is_empty() || own == given => Ok(own.into()),
+        (own, _) => bail!("{name} has the primary key {own:?}, which its deletes name; drop --key"),
+    }
+}
