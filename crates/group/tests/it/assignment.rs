@@ -9,7 +9,7 @@ use rowonce_wire::nosql::{Fault, Start};
 use crate::rig::{NONE, Rig, automatic, commit, manual, poll};
 
 #[test]
-fn a_share_comes_with_the_first_poll_and_two_members_split_the_rows() {
+fn a_share_comes_with_the_old_poll_and_two_members_split_the_rows() {
     let mut rig = Rig::new(0);
     let (first, second) = (&mut rig.join(automatic()), &mut rig.join(automatic()));
     rig.poll(first, 0);
@@ -57,10 +57,11 @@ fn an_owner_that_never_commits_loses_at_the_deadline_and_its_events_come_again()
 fn a_late_copy_of_an_old_poll_does_not_release_what_was_read_since() {
     let mut rig = Rig::new(4);
     let (old, new) = (&mut rig.join(manual()), &mut rig.join(manual()));
+    rig.poll(old, 0);
     assert_eq!(rig.poll(old, 9), [0, 1, 2, 3]);
-    let first_poll = rig.sent.last().unwrap().clone();
+    let old_poll = rig.sent.last().unwrap().clone();
     rig.poll(new, 9);
-    rig.serve(&first_poll).unwrap();
+    rig.serve(&old_poll).unwrap();
     assert_eq!(rig.shares(), [32, 0]);
 }
 
