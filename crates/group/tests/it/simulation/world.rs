@@ -33,6 +33,7 @@ enum Packet {
 
 /// All that changes the service, so that it can be played again.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "most inputs are requests")]
 enum Input {
     Write(&'static str, (usize, usize)),
     Trim(&'static str, u64),
