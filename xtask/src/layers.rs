@@ -19,6 +19,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("rowonce-client", &["rowonce-store", "tonic", "hyper"]),
     ("rowonce-warehouse", &["tonic", "hyper", "socket2"]),
     ("rowonce-load", ENGINE_ROOM),
+    ("rowonce-replicate", ENGINE_ROOM),
     ("rowonce", &[]),
     ("rowonce-server", &[]),
     ("rowonce-cli", &[]),

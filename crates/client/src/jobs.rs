@@ -45,6 +45,14 @@ impl Client {
         self.run_job(job_id, location.unwrap_or_default(), query).await.map(drop)
     }
 
+    /// Removes all rows of a table, by a query job whose id takes effect only once.
+    pub async fn truncate(&self, table: &str, job_id: &str) -> Result<()> {
+        let table = self.table(table).await?;
+        let query = json!({"query": format!("TRUNCATE TABLE {}", quoted(&table.name))});
+        let location = table.settings.get("location").and_then(Value::as_str);
+        self.run_job(job_id, location.unwrap_or_default(), query).await.map(drop)
+    }
+
     /// Inserts a query job unless its id is taken, and waits for its end.
     async fn run_job(&self, id: &str, location: &str, mut query: Value) -> Result<Value> {
         let (jobs, project) = (&self.backend().jobs, self.project());

@@ -3,6 +3,7 @@
 //! This crate does no I/O and knows no runtime.
 
 mod batch;
+mod cells;
 pub mod change;
 mod csv;
 mod json;
@@ -17,6 +18,7 @@ mod typed;
 pub mod value;
 
 pub use batch::{Batch, Mark};
+pub use cells::{CellEncoder, Cells};
 pub use csv::{CsvEncoder, CsvField, CsvFields, CsvOptions, CsvRecord};
 pub use json::JsonEncoder;
 pub use message::{MessageType, MessageTypeError};
