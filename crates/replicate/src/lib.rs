@@ -3,9 +3,13 @@
 //! A [`source`] reads snapshots and the log. The engine writes what it gives through the client's
 //! API, and keeps all its [`state`] in [`Checkpoints`](rowonce_client::Checkpoints).
 
+mod engine;
 pub mod filter;
 pub mod source;
 mod spec;
 pub mod state;
+mod verify;
 
+pub use engine::{Failure, Phase, Replicator, Status, Until};
 pub use spec::{Backfill, Datasets, Mode, Pattern, Selection, Spec, TableRule};
+pub use verify::{Comparison, Difference, DifferenceKind, Mismatch, verify};

@@ -135,13 +135,27 @@ impl State {
 
     /// Forgets the stream. An engine that still runs it stops at its next save.
     pub async fn erase(&self) -> Result<()> {
-        let mut keys = Vec::new();
-        for prefix in [format!("writers/{}", self.prefix), self.prefix.clone()] {
-            keys.extend(self.checkpoints.list(&prefix).await.map_err(failed)?);
-        }
         // The stream's record goes first, so that a half-erased stream starts anew.
-        keys.sort_by_key(|key| *key != format!("{}stream", self.prefix));
-        for key in keys {
+        self.erase_all(&format!("{}stream", self.prefix)).await?;
+        self.erase_all(&format!("writers/{}", self.prefix)).await?;
+        self.erase_all(&self.prefix).await
+    }
+
+    pub(crate) async fn create_object(&self, object: &Object) -> Result<()> {
+        self.swap(&format!("objects/{}", object.id()), None, Some(object)).await.map(drop)
+    }
+
+    pub(crate) async fn erase_object(&self, id: &str) -> Result<()> {
+        self.erase_writers(id).await?;
+        self.erase_all(&format!("{}objects/{id}", self.prefix)).await
+    }
+
+    pub(crate) async fn erase_writers(&self, id: &str) -> Result<()> {
+        self.erase_all(&format!("writers/{}{id}/", self.prefix)).await
+    }
+
+    async fn erase_all(&self, prefix: &str) -> Result<()> {
+        for key in self.checkpoints.list(prefix).await.map_err(failed)? {
             while let Some(old) = self.checkpoints.get(&key).await.map_err(failed)? {
                 self.checkpoints.compare_and_swap(&key, Some(&old), None).await.map_err(failed)?;
             }

@@ -28,14 +28,12 @@ pub struct Object {
     pub dropped: Option<Problem>,
     /// When the destination's table was created, in milliseconds, once it is known to be ours.
     pub(crate) destination_created: Option<i64>,
-    /// Whether the destination's table must be made anew, since its key or types no longer fit.
-    pub(crate) needs_rebuild: bool,
-    /// Whether a backfill has completed into that table.
-    pub(crate) is_filled: bool,
+    /// Whether that table may have rows whose deletes the log does not have.
+    pub(crate) has_past: bool,
     /// Changes up to here are in a backfill, or in the next one, and are not written.
     pub(crate) floor: Order,
     /// The snapshot of the last whole backfill.
-    pub(crate) filled_at: Order,
+    pub(crate) filled_at: Option<Order>,
 }
 
 /// An error that is shown on a stream, an object or a job.
@@ -79,10 +77,9 @@ impl Object {
             gap: None,
             dropped: None,
             destination_created: None,
-            needs_rebuild: false,
-            is_filled: false,
+            has_past: false,
             floor: Order::default(),
-            filled_at: Order::default(),
+            filled_at: None,
         }
     }
 
@@ -99,6 +96,10 @@ impl Object {
     /// What is wrong with it, apart from its job's errors.
     pub fn errors(&self) -> impl Iterator<Item = &Problem> {
         [&self.halt, &self.gap, &self.dropped].into_iter().flatten()
+    }
+
+    pub(crate) fn note_gap(&mut self, why: &str) {
+        self.gap = Some(Problem::new("BACKFILL_NEEDED", format!("{why}; start a backfill")));
     }
 
     /// Spells the filter's columns as the table does.
