@@ -12,18 +12,32 @@ const EXAMPLES: &[&str] =
     &["consumer", "exactly_once", "group_by_hand", "plain_threads", "service"];
 
 pub(crate) fn run() -> Result<()> {
-    shell::run(&mut cargo("test --workspace --all-features --locked"))?;
-    // That has built the examples and the binary too.
     let built =
         |name: &str| shell::target_dir().join(format!("debug/{name}{}", env::consts::EXE_SUFFIX));
+    let mut left_out = Vec::new();
+    let mut tests = cargo("test --workspace --all-features --locked --");
+    shell::run(&mut cargo("build --package rowonce-testbed --locked"))?;
+    let missing = shell::read(&mut shell::command(built("rowonce-testbed"), "install"))?;
+    let missing: Vec<_> = missing.lines().filter_map(|line| line.split_once(": ")).collect();
+    for (server, why) in &missing {
+        // A test that needs a server has its name in the path.
+        tests.args(["--skip", server]);
+        left_out.push(format!("the tests with {server} ({why})"));
+    }
+    shell::run(&mut tests)?;
+    // That has built the examples and the binary too.
     for example in EXAMPLES {
         shell::run(&mut shell::command(built(&format!("examples/{example}")), ""))?;
     }
 
-    let mut left_out = Vec::new();
     match Python::install() {
         Ok(python) => {
             let mut pytest = python.command("-m pytest --quiet tests/python");
+            if !missing.is_empty() {
+                let skipped = missing.iter().map(|(server, _)| format!("not {server}"));
+                pytest.arg("-k").arg(skipped.collect::<Vec<_>>().join(" and "));
+            }
+            pytest.env("ROWONCE_TESTBED", built("rowonce-testbed"));
             shell::run(pytest.env("ROWONCE_BINARY", built("rowonce")))?;
         }
         Err(error) => left_out.push(format!("Google's Python clients ({error:#})")),

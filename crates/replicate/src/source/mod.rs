@@ -9,6 +9,7 @@ mod error;
 mod log;
 mod rows;
 mod table;
+mod tls;
 
 use rowonce_transport::async_trait;
 use serde::{Deserialize, Serialize};

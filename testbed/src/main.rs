@@ -1,0 +1,40 @@
+//! Installs and runs the servers for programs that are not written in Rust.
+
+use std::io;
+use std::process::ExitCode;
+
+use rowonce_testbed::{PACKAGES, Postgres};
+
+const USAGE: &str = "\
+usage: rowonce-testbed install    install the servers, and print `NAME: why` for each that cannot be
+       rowonce-testbed SERVER     print a new database's URL, and serve it until the input closes";
+
+fn main() -> ExitCode {
+    match std::env::args().nth(1).as_deref() {
+        Some("install") => install(),
+        Some("postgres") => {
+            let server = Postgres::start();
+            serve(&server.url(&server.create_database()));
+        }
+        _ => {
+            let names: Vec<_> = PACKAGES.iter().map(|package| package.name).collect();
+            eprintln!("{USAGE}\nservers: {}", names.join(", "));
+            return ExitCode::from(2);
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn install() {
+    for package in PACKAGES {
+        if let Err(error) = package.install() {
+            println!("{}: {}", package.name, format!("{error:#}").replace('\n', " "));
+        }
+    }
+}
+
+fn serve(url: &str) {
+    println!("{url}");
+    // A failed read ends the wait just as well.
+    _ = io::copy(&mut io::stdin(), &mut io::sink());
+}

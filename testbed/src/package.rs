@@ -1,0 +1,113 @@
+//! Finding a server's programs, and installing them.
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::process::{is_root, output};
+
+/// Names the folder that conda-forge's packages go to, in place of `target/servers`.
+const FOLDER_VARIABLE: &str = "ROWONCE_SERVERS";
+
+/// A server's programs, and where to get them.
+#[derive(Debug)]
+pub struct Package {
+    /// Such as `postgres`. The modules of the tests that need it begin with this.
+    pub name: &'static str,
+    /// What must lie together in one folder. The first is the server.
+    pub(crate) programs: &'static [&'static str],
+    /// Where to look besides PATH. A `*` stands for a version, and the highest wins.
+    pub(crate) folders: &'static [&'static str],
+    /// Whether a server of the right name is the right one.
+    pub(crate) accepts: fn(&Path) -> bool,
+    /// Its packages on conda-forge, if it has any.
+    pub(crate) conda: &'static [&'static str],
+    /// Its packages in Debian, if it has any.
+    pub(crate) debian: &'static [&'static str],
+}
+
+impl Package {
+    /// The folder of its programs, which are installed first if they are missing.
+    pub fn install(&self) -> Result<PathBuf> {
+        if let Some(found) = self.find() {
+            return Ok(found);
+        }
+        fs::create_dir_all(servers_folder())?;
+        let lock = File::create(servers_folder().join("lock"))?;
+        lock.lock()?;
+        let mut failures = Vec::new();
+        for way in [Self::install_from_conda, Self::install_from_debian] {
+            // Another process may have held the lock for the same purpose.
+            if self.find().is_none() {
+                failures.extend(way(self).err().map(|error| format!("{error:#}")));
+            }
+        }
+        self.find().with_context(|| {
+            let (programs, failures) = (self.programs.join(", "), failures.join("; "));
+            format!("cannot install {}: {failures}. Put {programs} on PATH", self.name)
+        })
+    }
+
+    fn find(&self) -> Option<PathBuf> {
+        let prefix = servers_folder().join(self.name);
+        let ours = prefix.join("installed").exists().then(|| prefix.join("bin"));
+        let usual = self.folders.iter().flat_map(|pattern| expand(pattern));
+        path().into_iter().chain(usual).chain(ours).find_map(|folder| {
+            // A link on PATH leads to the folder that has the rest.
+            let server = folder.join(self.programs[0]).canonicalize().ok()?;
+            let has_all = |folder: &&Path| self.programs.iter().all(|p| folder.join(p).is_file());
+            let folder = [server.parent()?, &folder].into_iter().find(has_all)?;
+            (self.accepts)(&server).then(|| folder.to_owned())
+        })
+    }
+
+    fn install_from_conda(&self) -> Result<()> {
+        if self.conda.is_empty() {
+            bail!("conda-forge has no package");
+        }
+        let prefix = servers_folder().join(self.name);
+        if prefix.exists() {
+            fs::remove_dir_all(&prefix)?;
+        }
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
+        output(create.arg(&prefix).args(self.conda), "")?;
+        Ok(fs::write(prefix.join("installed"), "")?)
+    }
+
+    fn install_from_debian(&self) -> Result<()> {
+        if self.debian.is_empty() {
+            bail!("Debian has no package");
+        }
+        if !is_root() {
+            bail!("`apt-get install {}` needs root", self.debian.join(" "));
+        }
+        output(Command::new("apt-get").arg("update"), "")?;
+        let mut install = Command::new("apt-get");
+        install.env("DEBIAN_FRONTEND", "noninteractive");
+        install.args(["install", "--yes", "--no-install-recommends"]).args(self.debian);
+        output(&mut install, "").map(drop)
+    }
+}
+
+fn servers_folder() -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+    let target = root.join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    env::var_os(FOLDER_VARIABLE).map_or_else(|| target.join("servers"), |folder| root.join(folder))
+}
+
+fn path() -> Vec<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect()
+}
+
+fn expand(pattern: &str) -> Vec<PathBuf> {
+    let Some((parent, rest)) = pattern.split_once("/*/") else { return vec![pattern.into()] };
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let mut versions: Vec<u32> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    versions.sort_unstable();
+    versions.iter().rev().map(|version| format!("{parent}/{version}/{rest}").into()).collect()
+}
