@@ -4,7 +4,11 @@ import importlib
 from types import SimpleNamespace
 
 import pytest
+from google.cloud.datastream_v1 import DatastreamClient, OperationMetadata
+from google.cloud.location import locations_pb2
+from google.longrunning import operations_pb2
 from google.protobuf import descriptor_pb2, descriptor_pool
+from google.rpc import error_details_pb2
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection_pb2
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
@@ -14,6 +18,13 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 PACKAGE = "google.cloud.bigquery.storage"
 SERVICES = [
     (version, name) for version in ("v1", "v1beta2") for name in ("BigQueryWrite", "BigQueryRead")
+]
+
+DATASTREAM = "google.cloud.datastream.v1.Datastream"
+SHARED = [
+    health_pb2.DESCRIPTOR.services_by_name["Health"],
+    locations_pb2.DESCRIPTOR.services_by_name["Locations"],
+    operations_pb2.DESCRIPTOR.services_by_name["Operations"],
 ]
 
 # Google's fields that the server neither reads nor sets. A new one fails the test until it is
@@ -69,6 +80,10 @@ def compare(mine, theirs, seen):
     seen.add(mine.full_name)
     for field in mine.fields:
         other = theirs.fields_by_number[field.number]
+        if shape(field)["type_name"] == "rowonce.Unsupported":
+            # It stands for any message, and is there to be refused by its name.
+            assert shape(field) == shape(other) | {"type_name": "rowonce.Unsupported"}
+            continue
         assert shape(field) == shape(other), field.full_name
         if field.message_type:
             yield from compare(field.message_type, other.message_type, seen)
@@ -84,11 +99,15 @@ class Recorder:
 
     def __getattr__(self, kind):
         def note(path, request_serializer, response_deserializer, **_):
-            request, response = request_serializer.__self__, response_deserializer.__self__
-            self.methods[path] = (kind, request.pb().DESCRIPTOR, response.pb().DESCRIPTOR)
+            self.methods[path] = (kind, request_serializer, response_deserializer)
             return SimpleNamespace()
 
         return note
+
+
+def message_of(coder):
+    message = coder.__self__
+    return (message.pb() if hasattr(message, "pb") else message).DESCRIPTOR
 
 
 def kind_of(method):
@@ -98,36 +117,48 @@ def kind_of(method):
     return "_".join("stream" if is_stream else "unary" for is_stream in sides)
 
 
-def official_methods(version, name):
-    client = getattr(
-        importlib.import_module(f"google.cloud.bigquery_storage_{version}"), f"{name}Client"
-    )
+def official_methods(client):
     transport, recorder = object.__new__(client.get_transport_class("grpc")), Recorder()
     transport._stubs, transport._logged_channel = {}, recorder
     for attribute in vars(type(transport)):
-        if attribute != "grpc_channel":
+        if attribute not in ("grpc_channel", "operations_client"):
             getattr(transport, attribute)
     return recorder.methods
 
 
-@pytest.mark.parametrize(("version", "name"), SERVICES)
-def test_storage_services_are_googles(ours, version, name):
-    service, theirs = (
-        ours.FindServiceByName(f"{PACKAGE}.{version}.{name}"),
-        official_methods(version, name),
-    )
+def compare_service(service, theirs):
+    """Returns the fields that only theirs have."""
     mine = {f"/{service.full_name}/{method.name}": method for method in service.methods}
     assert mine.keys() == theirs.keys()
     missing, seen = set(), set()
     for path, (kind, request, response) in theirs.items():
         assert kind_of(mine[path]) == kind, path
-        missing.update(compare(mine[path].input_type, request, seen))
-        missing.update(compare(mine[path].output_type, response, seen))
-    assert missing == LEFT_OUT[version, name]
+        missing.update(compare(mine[path].input_type, message_of(request), seen))
+        missing.update(compare(mine[path].output_type, message_of(response), seen))
+    return missing
 
 
-def test_the_health_service_is_grpcs(ours):
-    theirs = health_pb2.DESCRIPTOR.services_by_name["Health"]
+@pytest.mark.parametrize(("version", "name"), SERVICES)
+def test_storage_services_are_googles(ours, version, name):
+    module = importlib.import_module(f"google.cloud.bigquery_storage_{version}")
+    theirs = official_methods(getattr(module, f"{name}Client"))
+    service = ours.FindServiceByName(f"{PACKAGE}.{version}.{name}")
+    assert compare_service(service, theirs) == LEFT_OUT[version, name]
+
+
+def test_datastream_is_googles_but_for_private_connections(ours):
+    theirs = {
+        path: method
+        for path, method in official_methods(DatastreamClient).items()
+        if DATASTREAM in path and "PrivateConnection" not in path and "Route" not in path
+    }
+    assert not compare_service(ours.FindServiceByName(DATASTREAM), theirs)
+    for packed in (OperationMetadata.pb().DESCRIPTOR, error_details_pb2.ErrorInfo.DESCRIPTOR):
+        assert not list(compare(ours.FindMessageTypeByName(packed.full_name), packed, set()))
+
+
+@pytest.mark.parametrize("theirs", SHARED, ids=lambda service: service.name)
+def test_shared_services_are_the_official_ones(ours, theirs):
     for method in ours.FindServiceByName(theirs.full_name).methods:
         other = theirs.methods_by_name[method.name]
         assert kind_of(method) == kind_of(other)
@@ -145,6 +176,7 @@ def test_reflection_lists_the_services(server, version):
     [answer] = call(iter([reflection_pb2.ServerReflectionRequest(list_services="")]), timeout=60)
     assert {service.name for service in answer.list_services_response.service} == {
         *(f"{PACKAGE}.{version}.{name}" for version, name in SERVICES),
-        "grpc.health.v1.Health",
+        *(service.full_name for service in SHARED),
+        DATASTREAM,
         f"grpc.reflection.{version}.ServerReflection",
     }

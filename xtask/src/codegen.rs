@@ -7,7 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use prost_build::Module;
 
-const V1: &str = "google/cloud/bigquery/storage/v1/storage.proto";
+const TYPED: [&str; 4] = [
+    "google/cloud/bigquery/storage/v1/storage.proto",
+    "google/cloud/datastream/v1/datastream.proto",
+    "google/cloud/location/locations.proto",
+    "google/rpc/error_details.proto",
+];
 /// These are only described, for reflection. The server needs no types of their own.
 const OTHERS: [&str; 2] =
     ["google/cloud/bigquery/storage/v1beta2/storage.proto", "grpc/health/v1/health.proto"];
@@ -24,7 +29,9 @@ pub(crate) fn run(check: bool) -> Result<()> {
 }
 
 fn generate() -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-    let files = protox::compile([V1], ["protos"])?.file.into_iter();
+    let files = protox::compile(TYPED, ["protos"])?.file.into_iter();
+    // HTTP rules are read from the descriptors.
+    let files = files.filter(|file| file.package() != "google.api");
     let requests = files.map(|file| (Module::from_protobuf_package_name(file.package()), file));
     let modules = prost_build::Config::new()
         .bytes(["."])
@@ -42,7 +49,7 @@ fn generate() -> Result<BTreeMap<PathBuf, Vec<u8>>> {
 
 fn descriptor_set() -> Result<Vec<u8>> {
     let mut compiler = protox::Compiler::new(["protos"])?;
-    compiler.include_imports(true).open_file(V1)?.open_files(OTHERS)?;
+    compiler.include_imports(true).open_files(TYPED)?.open_files(OTHERS)?;
     Ok(compiler.encode_file_descriptor_set())
 }
 

@@ -1,6 +1,6 @@
-//! Wire types and resource names of the BigQuery Storage API, and the messages of Oracle NoSQL.
+//! Wire types and resource names of BigQuery Storage, and the messages of Datastream and Oracle NoSQL.
 //!
-//! This crate does no I/O and knows no runtime. BigQuery's messages are generated from `protos/`.
+//! This crate does no I/O and knows no runtime. Google's messages are generated from `protos/`.
 
 pub mod descriptor;
 mod name;
@@ -10,7 +10,10 @@ mod proto_rows;
 mod status;
 
 pub use generated::google::cloud::bigquery::storage::v1 as storage;
-pub use generated::google::rpc;
+pub use generated::google::cloud::datastream::v1 as datastream;
+pub use generated::google::cloud::location;
+pub use generated::google::{longrunning, rpc};
+pub use generated::rowonce::Unsupported;
 pub use name::{DatasetName, NameError, StreamName, TableName};
 pub use proto_rows::ProtoRows;
 pub use rpc::Status;
@@ -24,13 +27,34 @@ pub const DESCRIPTOR_SET: &[u8] = include_bytes!("generated/descriptors.bin");
 
 #[allow(missing_docs, clippy::all)]
 mod generated {
+    pub(crate) mod rowonce {
+        include!("generated/rowonce.rs");
+    }
+
     pub(crate) mod google {
+        /// The messages of `google.longrunning`.
+        pub mod longrunning {
+            include!("generated/google.longrunning.rs");
+        }
+
         /// The status type that Google's APIs share.
         pub mod rpc {
             include!("generated/google.rpc.rs");
         }
 
         pub(crate) mod cloud {
+            /// The messages of `google.cloud.location`.
+            pub mod location {
+                include!("generated/google.cloud.location.rs");
+            }
+
+            pub(crate) mod datastream {
+                /// The messages of `google.cloud.datastream.v1`.
+                pub mod v1 {
+                    include!("generated/google.cloud.datastream.v1.rs");
+                }
+            }
+
             pub(crate) mod bigquery {
                 pub(crate) mod storage {
                     /// The messages of `google.cloud.bigquery.storage.v1`.
