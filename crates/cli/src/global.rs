@@ -80,6 +80,11 @@ impl Global {
         Ok((remote.unwrap_or_else(|| self.builder().local(&store)), store))
     }
 
+    /// For a command that has opened its store itself.
+    pub(crate) async fn client_beside(&self, store: &LocalStore) -> Result<Client> {
+        if self.is_local() { Ok(self.builder().local(store)) } else { self.remote().await }
+    }
+
     pub(crate) fn tokens(&self) -> Result<Vec<String>> {
         let (source, text) = match (&self.token_file, std::env::var("ROWONCE_TOKEN")) {
             (Some(path), _) => (

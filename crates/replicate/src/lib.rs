@@ -3,6 +3,7 @@
 //! A [`source`] reads snapshots and the log. The engine writes what it gives through the client's
 //! API, and keeps all its [`state`] in [`Checkpoints`](rowonce_client::Checkpoints).
 
+pub mod datastream;
 mod engine;
 pub mod filter;
 pub mod source;

@@ -1,6 +1,7 @@
 //! gRPC, REST and NSON on one port. Internal to rowonce: its API may change.
 //!
-//! The server has no rules of its own. It translates each call for a [`Warehouse`].
+//! The server has no rules of its own. It translates each call for a [`Warehouse`] or a
+//! [`Datastream`].
 
 mod connection;
 mod grpc;
@@ -9,6 +10,8 @@ mod metrics;
 mod nosql;
 mod operate;
 mod rest;
+mod services;
+mod transcode;
 
 use std::io;
 use std::net::SocketAddr;
@@ -22,9 +25,11 @@ use connection::Acceptor;
 pub use connection::Tls;
 use hyper_util::server::graceful::GracefulShutdown;
 use metrics::Metrics;
+use rowonce_replicate::datastream::Datastream;
 use rowonce_transport::Backend;
 use rowonce_transport::faults::Faults;
 use rowonce_warehouse::Warehouse;
+use services::Services;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
@@ -38,6 +43,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     options: Options,
+    services: Services,
 }
 
 /// Who may call a server, and how.
@@ -77,6 +83,7 @@ struct Shared {
     warehouse: Warehouse,
     /// The same, with any scripted faults.
     backend: Backend,
+    services: Services,
     scheme: &'static str,
     uploads: rest::Uploads,
     loading: tokio::sync::Mutex<()>,
@@ -99,7 +106,14 @@ impl Server {
         candidates.sort_by_key(SocketAddr::is_ipv6);
         check_exposure(&candidates, &options)?;
         let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, options })
+        let address = listener.local_addr().map_err(failed)?;
+        Ok(Self { address, listener, options, services: Services::default() })
+    }
+
+    /// Serves Datastream's API too.
+    pub fn with_datastream(mut self, datastream: Datastream) -> Self {
+        self.services.add(&Datastream::SERVICES, datastream);
+        self
     }
 
     /// `http://HOST:PORT`, or `https://…`, with the port that was bound.
@@ -126,6 +140,7 @@ impl Server {
             backend: faults.iter().fold(backend, |backend, faults| faults.inject_into(backend)),
             warehouse,
             scheme: self.scheme(),
+            services: self.services,
             uploads: <_>::default(),
             loading: <_>::default(),
             guard: guard::Guard::new(self.address, &self.options),
@@ -179,6 +194,7 @@ fn router(app: App) -> Router {
     Router::new()
         .merge(rest::routes().route_layer(from_fn_with_state(app.clone(), metrics::count_rest)))
         .merge(grpc::routes())
+        .merge(app.services.routes())
         .merge(nosql::routes())
         .merge(operate::routes())
         .fallback(guard::unknown_route)

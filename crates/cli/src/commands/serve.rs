@@ -2,10 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rowonce::LocalStore;
+use rowonce::{ClientCalls, LocalStore};
+use rowonce_replicate::datastream::{Datastream, SecretKey};
 use rowonce_server::{Options, Server, Tls};
 use tempfile::TempDir;
 use tracing::level_filters::LevelFilter;
@@ -71,12 +73,32 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let directory = scratch.as_ref().map_or_else(|| global.data(), |it| Ok(it.path().into()))?;
     let store = LocalStore::open_idle(directory, args.retention).await?;
     store.warehouse().spawn_upkeep();
+    let (client, key) = (global.client_beside(&store).await?, secret_key(&store)?);
     let stop = signal::stop()?;
     output::line(format_args!("listening on {}", server.url()))?;
     start_logging(args.log);
     tracing::info!(data = %store.directory().display(), "serving");
-    server.run(store.warehouse().clone(), stop).await;
+    if !global.is_local() {
+        tracing::info!(destination = client.destination(), "streams write there");
+    }
+    let datastream =
+        Datastream::open(Arc::new(store.clone()), ClientCalls::clone(&client), key).await;
+    // The streams drain first, since their destination may be this very port.
+    let drained = async {
+        stop.await;
+        datastream.shutdown().await;
+    };
+    server.with_datastream(datastream.clone()).run(store.warehouse().clone(), drained).await;
     Ok(())
+}
+
+fn secret_key(store: &LocalStore) -> Result<SecretKey> {
+    match std::env::var_os("ROWONCE_SECRET_KEY") {
+        Some(text) => {
+            SecretKey::new(&text.to_string_lossy()).context("ROWONCE_SECRET_KEY is too weak")
+        }
+        None => Ok(SecretKey::in_file(store.directory().join("secret.key"))),
+    }
 }
 
 fn start_logging(level: LevelFilter) {

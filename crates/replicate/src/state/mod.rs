@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use job::{Job, JobState, Refusal, Trigger};
 pub use object::{Object, Problem};
-pub(crate) use object::{Order, Progress};
+pub(crate) use object::{Order, Progress, uuid};
 
 use crate::Mode;
 use crate::filter::Filter;

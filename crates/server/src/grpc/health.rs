@@ -50,6 +50,7 @@ fn status(app: &App, service: &str) -> i32 {
     let ours =
         service.strip_prefix("google.cloud.bigquery.storage.").and_then(|it| it.split_once('.'));
     let is_ours = matches!(ours, Some(("v1" | "v1beta2", "BigQueryWrite" | "BigQueryRead")));
+    let is_ours = is_ours || app.services.has(service);
     match *app.draining.borrow() {
         _ if !is_ours && !service.is_empty() => SERVICE_UNKNOWN,
         true => NOT_SERVING,

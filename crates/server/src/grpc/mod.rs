@@ -18,8 +18,8 @@ use axum::response::Response;
 use axum::routing::post;
 use futures_util::{TryStreamExt, stream};
 use prost::{Message, Name};
-pub(crate) use receive::{Budgets, whole_body};
-use receive::{Limit, Receiver};
+pub(crate) use receive::{Budgets, MAX_UNARY_BYTES, whole_body};
+use receive::{Limit, Received, Receiver};
 use rowonce_transport::remote::to_tonic;
 use rowonce_transport::{Intervals, Result};
 use rowonce_wire::storage::{
@@ -27,7 +27,7 @@ use rowonce_wire::storage::{
     WriteStreamView,
 };
 use rowonce_wire::{Code, Status};
-use survey::Survey;
+pub(crate) use survey::Survey;
 use tonic::Streaming;
 use tonic::codec::CompressionEncoding;
 use tonic::server::Grpc;
@@ -35,6 +35,7 @@ use tonic_prost::ProstCodec;
 use tower::service_fn;
 pub(crate) use unread::Executor;
 
+use crate::services::Method;
 use crate::{App, guard};
 
 /// For the requests that hold little more than a name, which tonic reads outside any budget.
@@ -101,6 +102,12 @@ async fn read(State(app): State<App>, Path(method): Path<String>, call: Request)
     }
 }
 
+pub(crate) async fn described(app: &App, method: &Method, call: Request) -> Response {
+    let (unary, input) =
+        (Unary { app, method: method.descriptor.name() }, method.descriptor.input());
+    unary.answer_encoded(call, input.full_name(), |message| method.call(message.bytes)).await
+}
+
 struct Unary<'a> {
     app: &'a App,
     method: &'a str,
@@ -113,14 +120,30 @@ impl Unary<'_> {
         A: Message + 'static,
         F: Future<Output = Result<A>> + Send,
     {
+        let decode = |message: Received| {
+            let request = Q::decode(&message.bytes[..]).map_err(survey::malformed);
+            async move { answer(request?).await }
+        };
+        self.answer_encoded(call, &Q::full_name(), decode).await
+    }
+
+    async fn answer_encoded<A, F>(
+        &self,
+        call: Request,
+        input: &str,
+        answer: impl FnOnce(Received) -> F + Send,
+    ) -> Response
+    where
+        A: Message + 'static,
+        F: Future<Output = Result<A>> + Send,
+    {
         let ((head, body), budgets, began) = (call.into_parts(), &self.app.budgets, Instant::now());
         let mut respond = Some(async move {
             let message = Receiver::new(body, budgets, Limit::UNARY).next().await?;
             let message = message.ok_or_else(|| invalid("the call ended without a request"))?;
-            let _share = budgets.answering(Survey::of::<Q>(&message.bytes)?.decoded_bytes).await;
-            let request = Q::decode(&message.bytes[..]);
-            drop(message);
-            answer(request.map_err(survey::malformed)?).await
+            let _share =
+                budgets.answering(Survey::of_type(input, &message.bytes)?.decoded_bytes).await;
+            answer(message).await
         });
         // tonic checks the headers and writes the response.
         let service = service_fn(|_: tonic::Request<Streaming<()>>| {
@@ -136,7 +159,7 @@ impl Unary<'_> {
     }
 }
 
-fn invalid(problem: impl std::fmt::Display) -> Status {
+pub(crate) fn invalid(problem: impl std::fmt::Display) -> Status {
     Status::new(Code::InvalidArgument, problem)
 }
 

@@ -17,6 +17,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::invalid;
 
+/// It holds a commit of 10,000 streams.
+pub(crate) const MAX_UNARY_BYTES: usize = 4 << 20;
 /// For the large messages of all calls together: enough for the largest, compressed and not.
 const RECEIVING_BYTES: usize = 2 * Limit::APPEND.accepted;
 /// For the decoded requests of unary calls, until they are answered.
@@ -76,8 +78,8 @@ impl Limit {
         stated: MAX_REQUEST_BYTES,
         accepted: MAX_REQUEST_BYTES + (4 << 20),
     };
-    /// It holds a commit of 10,000 streams.
-    pub(super) const UNARY: Self = Self { what: "Request", stated: 4 << 20, accepted: 4 << 20 };
+    pub(super) const UNARY: Self =
+        Self { what: "Request", stated: MAX_UNARY_BYTES, accepted: MAX_UNARY_BYTES };
 
     fn check(self, at_least: usize) -> Result<()> {
         let Self { what, stated, accepted } = self;

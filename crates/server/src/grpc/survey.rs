@@ -33,9 +33,9 @@ static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
     shapes
 });
 
-pub(super) struct Survey {
+pub(crate) struct Survey {
     /// About the most that the decoded message takes, but for its rows.
-    pub(super) decoded_bytes: usize,
+    pub(crate) decoded_bytes: usize,
     /// Each `ProtoRows` in it. A client sends one at most, but protobuf would merge more.
     pub(super) rows: Vec<Field>,
 }
@@ -48,7 +48,11 @@ pub(super) struct Field {
 
 impl Survey {
     pub(super) fn of<M: Name>(message: &[u8]) -> Result<Self> {
-        let (root, mut rows, mut entries) = (format!(".{}", M::full_name()), Vec::new(), 0);
+        Self::of_type(&M::full_name(), message)
+    }
+
+    pub(crate) fn of_type(full_name: &str, message: &[u8]) -> Result<Self> {
+        let (root, mut rows, mut entries) = (format!(".{full_name}"), Vec::new(), 0);
         let mut unvisited = vec![(&SHAPES[&root], 0..message.len())];
         while let Some((shape, mut rest)) = unvisited.pop() {
             while !rest.is_empty() {

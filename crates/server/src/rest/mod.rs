@@ -41,13 +41,16 @@ async fn read_body(body: Body) -> Result<Bytes, Failure> {
 }
 
 pub(crate) async fn json_body(body: Body) -> Result<Value, Failure> {
+    parse_json(&read_body(body).await?)
+}
+
+pub(crate) fn parse_json(body: &[u8]) -> Result<Value, Failure> {
     let not_json = |error| invalid(format_args!("the body is not JSON: {error}"));
-    let body = read_body(body).await?;
     // As a tree, each value takes dozens of bytes, however short its text is.
     if body.iter().filter(|byte| b",[{".contains(byte)).count() > MAX_JSON_VALUES {
         return Err(invalid(format_args!("the body has more than {MAX_JSON_VALUES} values")));
     }
-    serde_json::from_slice(&body).map_err(not_json)
+    serde_json::from_slice(body).map_err(not_json)
 }
 
 fn list(kind: &str, key: &str, page: Page<impl Serialize>) -> Response {

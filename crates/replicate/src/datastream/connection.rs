@@ -1,0 +1,273 @@
+//! What a connection profile says: a database to connect to, and its secrets.
+
+use std::sync::Arc;
+
+use rowonce_wire::datastream::ConnectionProfile;
+use rowonce_wire::datastream::connection_profile::Profile;
+use rowonce_wire::datastream::postgresql_ssl_config::EncryptionSetting;
+use rowonce_wire::datastream::source_config::SourceStreamConfig as Config;
+use rowonce_wire::datastream::{MysqlProfile, OracleProfile, PostgresqlProfile};
+
+use super::{Result, invalid, required, unsupported};
+use crate::source::{Connection, Scope, Secret, Source, Tls, TlsMode};
+
+/// A kind of source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Database {
+    Postgresql,
+    Mysql,
+    Oracle,
+}
+
+impl Database {
+    /// `None` for BigQuery.
+    pub(super) fn of_profile(profile: &ConnectionProfile) -> Option<Self> {
+        match profile.profile {
+            Some(Profile::PostgresqlProfile(_)) => Some(Self::Postgresql),
+            Some(Profile::MysqlProfile(_)) => Some(Self::Mysql),
+            Some(Profile::OracleProfile(_)) => Some(Self::Oracle),
+            _ => None,
+        }
+    }
+
+    pub(super) fn of_config(config: &Config) -> Option<Self> {
+        match config {
+            Config::PostgresqlSourceConfig(_) => Some(Self::Postgresql),
+            Config::MysqlSourceConfig(_) => Some(Self::Mysql),
+            Config::OracleSourceConfig(_) => Some(Self::Oracle),
+            _ => None,
+        }
+    }
+
+    /// What the API's fields for it begin with.
+    pub(super) fn prefix(self) -> &'static str {
+        ["postgresql", "mysql", "oracle"][self as usize]
+    }
+
+    /// With the defaults for a source that only lists its tables.
+    pub(super) fn default_config(self) -> Config {
+        match self {
+            Self::Postgresql => Config::PostgresqlSourceConfig(<_>::default()),
+            Self::Mysql => Config::MysqlSourceConfig(<_>::default()),
+            Self::Oracle => Config::OracleSourceConfig(<_>::default()),
+        }
+    }
+}
+
+/// Checks a profile that has its secrets. `None` for BigQuery.
+pub(super) fn read(profile: &ConnectionProfile) -> Result<Option<(Database, Connection)>> {
+    Ok(Some(match &profile.profile {
+        Some(Profile::PostgresqlProfile(it)) => (Database::Postgresql, postgresql(it)?),
+        Some(Profile::MysqlProfile(it)) => (Database::Mysql, mysql(it)?),
+        Some(Profile::OracleProfile(it)) => (Database::Oracle, oracle(it)?),
+        Some(Profile::BigqueryProfile(_)) => return Ok(None),
+        _ => {
+            return Err(required(
+                "one of postgresqlProfile, mysqlProfile, oracleProfile and bigqueryProfile",
+            ));
+        }
+    }))
+}
+
+/// It connects when it is first called.
+#[cfg_attr(
+    not(any(feature = "mysql", feature = "oracle", feature = "postgres")),
+    allow(unused_variables, reason = "there is no source to take them")
+)]
+pub(super) fn source(
+    config: &Config,
+    connection: Connection,
+    scope: Scope,
+) -> Result<Arc<dyn Source>> {
+    match config {
+        _ => Err(unsupported(
+            &format!(
+                "{} in this build",
+                Database::of_config(config).map_or("it", Database::prefix)
+            ),
+            "build it with its default features",
+        )),
+    }
+}
+
+/// The profile as callers may see it.
+pub(super) fn without_secrets(mut profile: ConnectionProfile) -> ConnectionProfile {
+    match &mut profile.profile {
+        Some(Profile::MysqlProfile(MysqlProfile { ssl_config: Some(ssl), .. })) => {
+            ssl.ca_certificate_set = !ssl.ca_certificate.is_empty();
+            ssl.client_certificate_set = !ssl.client_certificate.is_empty();
+            ssl.client_key_set = !ssl.client_key.is_empty();
+        }
+        Some(Profile::OracleProfile(OracleProfile { oracle_ssl_config: Some(ssl), .. })) => {
+            ssl.ca_certificate_set = !ssl.ca_certificate.is_empty();
+        }
+        _ => {}
+    }
+    secrets(&mut profile).into_iter().for_each(String::clear);
+    profile
+}
+
+pub(super) fn has_password(profile: &mut ConnectionProfile) -> bool {
+    secrets(profile).first().is_some_and(|password| !password.is_empty())
+}
+
+/// Gives an updated profile the stored secrets that it leaves out. A stored password goes only
+/// where it went before, or whoever may edit a profile could have it sent to a server of theirs.
+pub(super) fn keep_secrets(new: &mut ConnectionProfile, mut old: ConnectionProfile) -> Result<()> {
+    let keeps_password = has_password(&mut old) && !has_password(new);
+    for (new, old) in secrets(new).into_iter().zip(secrets(&mut old)) {
+        if new.is_empty() {
+            new.clone_from(old);
+        }
+    }
+    let way = |profile: &ConnectionProfile| {
+        let way =
+            |(_, it): (_, Connection)| (it.host, it.port, Tls { client_identity: None, ..it.tls });
+        read(profile).map(|it| it.map(way))
+    };
+    if keeps_password && way(new)? != way(&old)? {
+        return Err(invalid(
+            "this update changes the host, the port or how the server is verified, so the stored \
+             password is not used for it; send the password again, and name it in updateMask",
+        ));
+    }
+    Ok(())
+}
+
+/// As many as it has a place for of: the password, the authority, the client's certificate, its key.
+fn secrets(profile: &mut ConnectionProfile) -> Vec<&mut String> {
+    match &mut profile.profile {
+        Some(Profile::PostgresqlProfile(PostgresqlProfile { password, ssl_config, .. })) => {
+            match ssl_config.as_mut().and_then(|ssl| ssl.encryption_setting.as_mut()) {
+                None => vec![password],
+                Some(EncryptionSetting::ServerVerification(ssl)) => {
+                    vec![password, &mut ssl.ca_certificate]
+                }
+                Some(EncryptionSetting::ServerAndClientVerification(ssl)) => {
+                    vec![
+                        password,
+                        &mut ssl.ca_certificate,
+                        &mut ssl.client_certificate,
+                        &mut ssl.client_key,
+                    ]
+                }
+            }
+        }
+        Some(Profile::MysqlProfile(MysqlProfile { password, ssl_config, .. })) => {
+            match ssl_config {
+                None => vec![password],
+                Some(ssl) => {
+                    vec![
+                        password,
+                        &mut ssl.ca_certificate,
+                        &mut ssl.client_certificate,
+                        &mut ssl.client_key,
+                    ]
+                }
+            }
+        }
+        Some(Profile::OracleProfile(OracleProfile { password, oracle_ssl_config, .. })) => {
+            let authority = oracle_ssl_config.as_mut().map(|ssl| &mut ssl.ca_certificate);
+            [password].into_iter().chain(authority).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn postgresql(it: &PostgresqlProfile) -> Result<Connection> {
+    let verified = |authority: &str, name: &str| -> Result<Tls> {
+        Ok(Tls {
+            mode: if name.is_empty() { TlsMode::VerifyCa } else { TlsMode::VerifyFull },
+            ca_certificate: Some(needed(authority, "sslConfig's caCertificate")?),
+            server_name: given(name),
+            client_identity: None,
+        })
+    };
+    let tls = match it.ssl_config.as_ref().and_then(|ssl| ssl.encryption_setting.as_ref()) {
+        None => Tls::default(),
+        Some(EncryptionSetting::ServerVerification(ssl)) => {
+            verified(&ssl.ca_certificate, &ssl.server_certificate_hostname)?
+        }
+        Some(EncryptionSetting::ServerAndClientVerification(ssl)) => Tls {
+            client_identity: Some(identity(&ssl.client_certificate, &ssl.client_key)?),
+            ..verified(&ssl.ca_certificate, &ssl.server_certificate_hostname)?
+        },
+    };
+    let password = password(&it.password, &it.secret_manager_stored_password)?;
+    let login = login(&it.hostname, (it.port, 5432), &it.username, password)?;
+    Ok(Connection { database: needed(&it.database, "database")?, tls, ..login })
+}
+
+fn mysql(it: &MysqlProfile) -> Result<Connection> {
+    let mut tls = Tls::default();
+    if let Some(ssl) = &it.ssl_config {
+        tls.ca_certificate = given(&ssl.ca_certificate);
+        tls.mode = if tls.ca_certificate.is_some() { TlsMode::VerifyCa } else { TlsMode::Require };
+        if !ssl.client_certificate.is_empty() || !ssl.client_key.is_empty() {
+            tls.client_identity = Some(identity(&ssl.client_certificate, &ssl.client_key)?);
+        }
+    }
+    let password = password(&it.password, &it.secret_manager_stored_password)?;
+    Ok(Connection { tls, ..login(&it.hostname, (it.port, 3306), &it.username, password)? })
+}
+
+fn oracle(it: &OracleProfile) -> Result<Connection> {
+    if !it.connection_attributes.is_empty() {
+        return Err(unsupported("connectionAttributes", "leave them out"));
+    }
+    let tls = match &it.oracle_ssl_config {
+        None => Tls { mode: TlsMode::Disable, ..<_>::default() },
+        Some(ssl) if ssl.server_certificate_distinguished_name.is_empty() => {
+            let ca_certificate = given(&ssl.ca_certificate);
+            Tls { mode: TlsMode::VerifyFull, ca_certificate, ..<_>::default() }
+        }
+        Some(_) => {
+            let way_out = "leave it out, and the certificate must name the host";
+            return Err(unsupported("serverCertificateDistinguishedName", way_out));
+        }
+    };
+    let password = password(&it.password, &it.secret_manager_stored_password)?;
+    let login = login(&it.hostname, (it.port, 1521), &it.username, password)?;
+    Ok(Connection { database: needed(&it.database_service, "databaseService")?, tls, ..login })
+}
+
+fn login(
+    host: &str,
+    (port, default): (i32, u16),
+    user: &str,
+    password: Secret,
+) -> Result<Connection> {
+    // Drivers take a path for a local socket, and brackets or commas for more than a host.
+    if !host.chars().all(|it| it.is_ascii_alphanumeric() || ".-_:".contains(it)) {
+        return Err(invalid("hostname must be a host's name or an IP address"));
+    }
+    let port = u16::try_from(port).map_err(|_| invalid("port must be from 1 to 65535"))?;
+    Ok(Connection {
+        host: needed(host, "hostname")?,
+        port: if port == 0 { default } else { port },
+        user: needed(user, "username")?,
+        password,
+        ..<_>::default()
+    })
+}
+
+fn password(password: &str, in_secret_manager: &str) -> Result<Secret> {
+    match (password, in_secret_manager) {
+        (_, "") => Ok(Secret(password.into())),
+        ("", _) => Err(unsupported("secretManagerStoredPassword", "give the password itself")),
+        _ => Err(invalid("password and secretManagerStoredPassword exclude each other")),
+    }
+}
+
+fn identity(certificate: &str, key: &str) -> Result<(String, Secret)> {
+    let certificate = needed(certificate, "sslConfig's clientCertificate")?;
+    Ok((certificate, Secret(needed(key, "sslConfig's clientKey")?)))
+}
+
+fn given(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.into())
+}
+
+fn needed(text: &str, field: &str) -> Result<String> {
+    given(text).ok_or_else(|| required(field))
+}

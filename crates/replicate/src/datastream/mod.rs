@@ -1,0 +1,193 @@
+//! Google Datastream's v1 API over the engine, with its operations and locations.
+//!
+//! Resources live in [`Checkpoints`]. A change of one takes its turn, is refused at once if it makes
+//! no sense, and otherwise runs as an operation. The supervisor runs what the resources then say.
+
+mod connection;
+mod destination;
+mod discover;
+mod life;
+mod locations;
+mod locks;
+mod name;
+mod objects;
+mod operations;
+mod page;
+mod plan;
+mod profiles;
+mod query;
+mod records;
+mod reflect;
+mod secret;
+mod streams;
+mod supervisor;
+mod tree;
+mod validation;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use prost::{Message, Name};
+use prost_types::Timestamp;
+use rowonce_client::{Checkpoints, Client};
+use rowonce_wire::{Code, Status};
+
+pub use secret::SecretKey;
+
+use crate::state::{State, now_nanos};
+
+type Result<T> = std::result::Result<T, Status>;
+
+/// The API of one store. Cheap to clone.
+#[derive(Clone)]
+pub struct Datastream(Arc<Api>);
+
+struct Api {
+    records: records::Records,
+    client: Client,
+    key: SecretKey,
+    operations: operations::Operations,
+    supervisor: supervisor::Supervisor,
+    /// Held while a resource is added or removed, or made to name a profile.
+    references: tokio::sync::Mutex<()>,
+}
+
+impl Datastream {
+    /// The gRPC services whose methods [`Self::call`] answers.
+    pub const SERVICES: [&str; 3] = [
+        "google.cloud.datastream.v1.Datastream",
+        "google.cloud.location.Locations",
+        "google.longrunning.Operations",
+    ];
+
+    /// Settles what the last process left unfinished, and resumes the streams that were running.
+    /// They write through `client`. A record that cannot be read is logged and left alone.
+    pub async fn open(checkpoints: Arc<dyn Checkpoints>, client: Client, key: SecretKey) -> Self {
+        let api = Arc::new(Api {
+            records: records::Records(checkpoints),
+            client,
+            key,
+            operations: <_>::default(),
+            supervisor: <_>::default(),
+            references: <_>::default(),
+        });
+        for outcome in [api.settle_operations().await, api.resume_streams().await] {
+            if let Err(status) = outcome {
+                tracing::error!(%status, "Datastream's resources cannot be read");
+            }
+        }
+        Self(api)
+    }
+
+    /// Answers a method, such as `GetStream`. The request and the response are encoded protobuf.
+    /// A change that has begun goes on if this is cancelled.
+    pub async fn call(&self, method: &str, request: Vec<u8>) -> Result<Vec<u8>> {
+        let (api, method) = (self.0.clone(), method.to_owned());
+        let call = tokio::spawn(async move { api.answer(&method, &request).await });
+        call.await.map_err(|error| Status::new(Code::Internal, error))?
+    }
+
+    /// Drains the streams. They stay RUNNING, so the next [`Self::open`] resumes them.
+    pub async fn shutdown(&self) {
+        self.0.supervisor.shutdown().await;
+    }
+}
+
+impl Api {
+    async fn answer(self: &Arc<Self>, method: &str, request: &[u8]) -> Result<Vec<u8>> {
+        macro_rules! methods {
+            ($($name:literal => $answer:ident,)*) => {
+                match method {
+                    $($name => Box::pin(self.$answer(read(request)?)).await?.encode_to_vec(),)*
+                    _ => return Err(unsupported(method, "it is no method of this server's")),
+                }
+            };
+        }
+        Ok(methods! {
+            "ListConnectionProfiles" => list_profiles,
+            "GetConnectionProfile" => get_profile,
+            "CreateConnectionProfile" => create_profile,
+            "UpdateConnectionProfile" => update_profile,
+            "DeleteConnectionProfile" => delete_profile,
+            "DiscoverConnectionProfile" => discover,
+            "ListStreams" => list_streams,
+            "GetStream" => get_stream,
+            "CreateStream" => create_stream,
+            "UpdateStream" => update_stream,
+            "DeleteStream" => delete_stream,
+            "RunStream" => run_stream,
+            "ListStreamObjects" => list_objects,
+            "GetStreamObject" => get_object,
+            "LookupStreamObject" => lookup_object,
+            "StartBackfillJob" => start_backfill,
+            "StopBackfillJob" => stop_backfill,
+            "FetchStaticIps" => fetch_static_ips,
+            "ListOperations" => list_operations,
+            "GetOperation" => get_operation,
+            "DeleteOperation" => delete_operation,
+            "CancelOperation" => cancel_operation,
+            "WaitOperation" => wait_operation,
+            "ListLocations" => list_locations,
+            "GetLocation" => get_location,
+        })
+    }
+
+    fn state(&self, stream: &str) -> State {
+        State::new(self.records.0.clone(), stream)
+    }
+}
+
+fn read<Q: Name + Default>(request: &[u8]) -> Result<Q> {
+    reflect::refuse_unsupported::<Q>(request)?;
+    Q::decode(request).map_err(invalid)
+}
+
+/// The rules that profiles and streams share.
+fn check_description<'a>(
+    display_name: &str,
+    labels: impl IntoIterator<Item = (&'a String, &'a String), IntoIter: ExactSizeIterator>,
+) -> Result<()> {
+    if display_name.is_empty() || display_name.len() > 1024 {
+        return Err(invalid("displayName is required, and has up to 1,024 bytes"));
+    }
+    let mut labels = labels.into_iter();
+    let is_long = |text: &String| text.chars().count() > 63;
+    if labels.len() > 64
+        || labels.any(|(key, value)| key.is_empty() || is_long(key) || is_long(value))
+    {
+        return Err(invalid(
+            "there may be 64 labels, with keys of 1 to 63 characters and values of up to 63",
+        ));
+    }
+    Ok(())
+}
+
+fn timestamp(nanos: i64) -> Timestamp {
+    const SECOND: i64 = 1_000_000_000;
+    Timestamp { seconds: nanos.div_euclid(SECOND), nanos: nanos.rem_euclid(SECOND) as i32 }
+}
+
+fn now() -> Option<Timestamp> {
+    Some(timestamp(now_nanos()))
+}
+
+fn invalid(problem: impl Display) -> Status {
+    Status::new(Code::InvalidArgument, problem)
+}
+
+fn required(field: &str) -> Status {
+    invalid(format_args!("{field} is required"))
+}
+
+fn refused(problem: impl Display) -> Status {
+    Status::new(Code::FailedPrecondition, problem)
+}
+
+fn unsupported(what: &str, way_out: &str) -> Status {
+    Status::new(Code::Unimplemented, format_args!("rowonce does not support {what}; {way_out}"))
+}
+
+/// A user's text, cut short for a message.
+fn excerpt(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}
