@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "the helpers serve more tests than these")]
 
+mod changes;
 mod model;
+mod reader;
 #[path = "../../tests/it/sessions.rs"]
 mod sessions;
 mod staging;
