@@ -61,6 +61,7 @@ pub struct Warehouse {
     insert_ids: Arc<data::InsertIds>,
     changes: Arc<changes::Changes>,
     index_turns: Arc<turns::Turns>,
+    nosql_lanes: Arc<nosql::Lanes>,
     signals: upkeep::Signals,
 }
 
@@ -137,6 +138,7 @@ impl Warehouse {
             insert_ids: Arc::default(),
             changes: Arc::default(),
             index_turns: Arc::default(),
+            nosql_lanes: Arc::default(),
             signals: Default::default(),
         }
     }

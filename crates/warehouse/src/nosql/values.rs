@@ -24,7 +24,7 @@ const NUMERIC_ONE: i128 = 1_000_000_000;
 /// can be told from NULL.
 pub(super) struct Fitter {
     /// Whether records must have every field and no others.
-    pub(super) is_exact: bool,
+    is_exact: bool,
     pub(super) json: String,
 }
 
@@ -46,7 +46,24 @@ pub(super) fn check_defaults(columns: &[Column]) -> rowonce_transport::Result<()
     Ok(())
 }
 
+/// The column that takes what a [`Fitter`] writes for this one.
+pub(super) fn as_written(field: &Field) -> Field {
+    let mut written = field.clone();
+    match &field.kind {
+        Type::Json => written.kind = Type::String,
+        Type::Struct(fields) => {
+            written.kind = Type::Struct(fields.iter().map(as_written).collect())
+        }
+        _ => {}
+    }
+    written
+}
+
 impl Fitter {
+    pub(super) fn new(is_exact: bool) -> Self {
+        Self { is_exact, json: String::new() }
+    }
+
     /// The value that the map has for each column.
     pub(super) fn match_up<'a>(
         &self,
@@ -59,7 +76,7 @@ impl Fitter {
         for (name, value) in map {
             match by_name.get(&fold_name(name)).map(|&index: &usize| values[index].replace(value)) {
                 Some(Some(_)) => return Err(format!(".{name:.300} is given twice")),
-                None if self.is_exact => return Err(format!(".{name:.300} is not in the table")),
+                None if self.is_exact => return Err(format!(".{name:.300} is unknown")),
                 _ => {}
             }
         }
@@ -89,7 +106,7 @@ impl Fitter {
         match (value, kind, field.map(|field| &field.kind)) {
             _ if is_absent(value, kind) => self.json += "null",
             (_, _, Some(Type::Json)) if !is_repeated => {
-                let mut inner = Self { is_exact: self.is_exact, json: String::new() };
+                let mut inner = Self::new(self.is_exact);
                 inner.value(value, kind, None)?;
                 self.json += &json!(inner.json).to_string();
             }

@@ -1,11 +1,11 @@
-//! Removes tables, streams, sessions, jobs, groups and unpublished writes whose time is up.
+//! Removes tables, rows, streams, sessions, jobs, groups and unpublished writes whose time is up.
 
 use futures_util::future::try_join_all;
 use rowonce_store::Txn;
 use rowonce_transport::Result;
 use serde::de::DeserializeOwned;
 
-use super::{PAGE, Upkeep};
+use super::{PAGE, Tables, Upkeep};
 use crate::catalog::drop_table;
 use crate::changes::{GROUPS_PREFIX, Group};
 use crate::jobs::{JOBS_PREFIX, JobRecord};
@@ -56,6 +56,13 @@ impl Warehouse {
             now - staging.active_micros >= micros(self.options.orphan_grace)
         };
         done.abandoned_writes += self.remove_where(STAGINGS_PREFIX, PAGE, staging).await?;
+        // A table that fails holds up neither the others nor the sweep.
+        let mut tables = Tables::default();
+        while let Some((name, table)) = tables.next(self).await? {
+            if let Err(status) = self.expire_rows(&name, &table, now).await {
+                tracing::warn!(table = %name, %status, "expired rows were not deleted");
+            }
+        }
         Ok(())
     }
 
