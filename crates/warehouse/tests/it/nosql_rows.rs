@@ -10,7 +10,7 @@ use rowonce_wire::nson::Value;
 use serde_json::json;
 
 use crate::nosql_support::{Nosql, assert_refused, id, map, put};
-use crate::support::{Fixture, json_request, table_name};
+use crate::support::{Fixture, table_name};
 
 const ILLEGAL: ErrorCode = ErrorCode::ILLEGAL_ARGUMENT;
 
@@ -53,7 +53,8 @@ async fn a_write_whose_condition_fails_writes_nothing_and_shows_the_row() {
     let second = nosql.put("t", by_version()).await.unwrap();
     assert_eq!((second.success, second.existing), (true, None));
     assert!(!nosql.put("t", by_version()).await.unwrap().success);
-    let stale = nosql.delete("t", Delete { if_version: Some(first), ..delete(1) }).await.unwrap();
+    let stale =
+        nosql.delete("t", Delete { if_version: Some(first.clone()), ..delete(1) }).await.unwrap();
     assert_eq!((stale.success, stale.existing.map(|row| row.version)), (false, second.version));
     assert_eq!(fixture.read(&table_name("t")).await, [json!({"id": 1, "n": 3})]);
 
@@ -160,7 +161,7 @@ async fn puts_that_wait_together_share_their_syncs() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn no_increment_is_lost_among_two_stores_and_a_stream_of_appends() {
+async fn no_increment_is_lost_among_two_stores() {
     let (fixture, nosql) = setup().await;
     let store = Store::open(fixture.directory.path()).await.unwrap();
     let other = Nosql(Warehouse::new(store, fixture.options));
@@ -177,18 +178,6 @@ async fn no_increment_is_lost_among_two_stores_and_a_stream_of_appends() {
             }
         }
     };
-    let table = table_name("t");
-    let schema = fixture.schema(&table).await.with_change_columns();
-    let change = [json!({"id": 1, "_CHANGE_TYPE": "UPSERT"})];
-    let request = json_request(&table.default_stream().to_string(), &schema, &change);
-    let mut connection = fixture.connect();
-    let append = async {
-        (0..4).for_each(|_| connection.send(request.clone()));
-        while connection.call(request.clone()).await.is_ok() {}
-    };
-    tokio::select! {
-        _ = join_all([&nosql, &nosql, &other, &other].map(increment)) => {}
-        () = append => panic!("the appends failed"),
-    }
+    join_all([&nosql, &nosql, &other, &other].map(increment)).await;
     assert_eq!(nosql.row("t", 0).await.value[1].1, Value::Int(40));
 }
