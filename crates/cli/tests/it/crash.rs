@@ -33,7 +33,7 @@ fn a_remote_load_survives_kills_of_either_side() {
 }
 
 /// `ROWONCE_CRASH_SEEDS` asks for more.
-fn seeds() -> std::ops::Range<u64> {
+pub(crate) fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("ROWONCE_CRASH_SEEDS").map_or(3, |count| count.parse().unwrap())
 }
 

@@ -3,14 +3,18 @@
 
 mod bad_input;
 mod crash;
+mod crash_groups;
 mod damage;
+mod following;
 mod google;
 mod hostile;
 mod library;
 mod load;
 mod nson;
+mod pipe;
 mod replace;
 mod serve;
 mod support;
 mod tables;
+mod tail;
 mod wiretap;

@@ -3,6 +3,10 @@
 mod append_rows_stream;
 mod bad_rows;
 mod checkpoints;
+mod consumer;
+mod consumer_cursors;
+mod consumer_records;
+mod consumer_stream;
 mod faults;
 mod forms;
 mod modes;
