@@ -16,7 +16,7 @@ use anyhow::anyhow;
 use rowonce::{Client, Code};
 
 /// Says where a missing table or dataset was looked for, since that is the usual mistake.
-fn explain_missing(client: &Client, what: &str, error: rowonce::Error) -> anyhow::Error {
+pub(crate) fn explain_missing(client: &Client, what: &str, error: rowonce::Error) -> anyhow::Error {
     match error.code() {
         Some(Code::NotFound) => anyhow!(
             "there is no {what} in {} (project {}); `rowonce ls` lists the tables there",

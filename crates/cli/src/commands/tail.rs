@@ -6,7 +6,6 @@ use anyhow::{Result, anyhow};
 use rowonce::Client;
 use rowonce::consumer::{Bundle, Record, Start, StreamedTable};
 
-use super::explain_missing;
 use crate::follow::{self, Follower, Group};
 use crate::global::Global;
 use crate::output;
@@ -48,8 +47,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let client = global.client().await?;
     let mut tables = Vec::new();
     for name in &args.tables {
-        let table = client.streamed_table(name, args.flags.compartment.as_deref()).await;
-        tables.push(table.map_err(|it| explain_missing(&client, &format!("table {name}"), it))?);
+        tables.push(args.flags.table(&client, name).await?);
     }
     let (group, start) = match args.group {
         Some(id) => (Group::Named(id), args.from.unwrap_or(Start::Earliest)),

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use member_id::MemberId;
-use rowonce::consumer::{Bundle, Consumer, Fault, Start};
+use rowonce::consumer::{Bundle, Consumer, Fault, Start, StreamedTable};
 use rowonce::{Client, Error};
 use stop::Stop;
 
+use crate::commands::explain_missing;
 use crate::global::Global;
 use crate::{duration, output};
 
@@ -33,6 +34,10 @@ pub(crate) struct Flags {
     /// End once all changes from before the start are committed
     #[arg(long)]
     once: bool,
+
+    /// First switch on the change stream, which a table made with Oracle's DDL needs
+    #[arg(long)]
+    enable: bool,
 
     /// The compartment of the group, and of tables whose names have none. In rowonce, a dataset
     #[arg(long, env = "ROWONCE_COMPARTMENT", value_name = "ID")]
@@ -92,6 +97,19 @@ pub(crate) fn parse_start(text: &str) -> Result<Start, String> {
              as 10m"
                 .into()
         }),
+    }
+}
+
+impl Flags {
+    /// Finds a table to follow.
+    pub(crate) async fn table(&self, client: &Client, name: &str) -> Result<StreamedTable> {
+        let compartment = self.compartment.as_deref();
+        let table = client.streamed_table(name, compartment).await;
+        let table = table.map_err(|it| explain_missing(client, &format!("table {name}"), it))?;
+        if self.enable {
+            client.enable_change_streaming(name, compartment, true).await?;
+        }
+        Ok(table)
     }
 }
 
@@ -253,11 +271,11 @@ impl Follower {
 
 /// Spells the way out as a flag.
 fn explain(error: Error) -> anyhow::Error {
-    match error.fault() {
-        Some(Fault::FellBehind | Fault::Cleared | Fault::KeyChanged) => {
-            let message = format!("{error} (the flag is --force-reset)");
-            anyhow::Error::from(error).context(message)
-        }
-        _ => error.into(),
-    }
+    let flag = match error.fault() {
+        Some(Fault::FellBehind | Fault::Cleared | Fault::KeyChanged) => "--force-reset",
+        Some(Fault::NotEnabled) => "--enable",
+        _ => return error.into(),
+    };
+    let message = format!("{error} (the flag is {flag})");
+    anyhow::Error::from(error).context(message)
 }

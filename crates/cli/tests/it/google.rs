@@ -137,12 +137,12 @@ fn wrong_credentials_and_certificates_are_named_without_any_secret() {
 
 #[test]
 fn bigquery_has_no_change_streams_but_takes_those_of_a_pipe() {
-    let google = FakeGoogle::start(3600, "token-1\ntoken-2\ntoken-3");
-    for words in ["tail d.t", "groups ls"] {
-        google.run(words).fails(1, &["BigQuery has no change streams"]);
-    }
+    let google = FakeGoogle::start(3600, "token-1");
     google.folder.write("a.csv", "id,v\n1,old\n1,new\n");
     google.folder.ok("load d.t a.csv");
     google.run("pipe local d.t d.t --group g --key id --once").success();
     assert_eq!(google.folder.column("mine.d.t --data served", "v"), ["new"]);
+    for words in ["tail d.t", "groups ls"] {
+        google.run(words).fails(1, &["BigQuery has no change streams"]);
+    }
 }

@@ -18,7 +18,7 @@ fn columns(inner: &str, outer: &str) -> String {
 }
 
 const ROW: &str = r#"{"id": 1, "n": "0.00000000000000000000000000000000000001", "b": ["AP8="],
-    "at": "9999-12-31T23:59:59.999999Z", "j": {"n": 123456789012345678901234567890}, "s": {"f": "NaN"}}"#;
+    "at": "9999-12-31T23:59:59.999999Z", "j": {"n":123456789012345678901234567890}, "s": {"f": "NaN"}}"#;
 
 #[test]
 fn it_creates_the_table_with_the_sources_columns_and_key_and_resumes() {
@@ -110,6 +110,9 @@ fn a_source_without_a_key_needs_one_named() {
     folder.write("b.csv", "id,v\n3,replaced\n");
     folder.ok("load d.t b.csv --replace");
     folder.run(&format!("{ONCE} --key id")).fails(1, &["--force-reset", "remove copy.t"]);
+    folder.ok("rm d.t");
+    folder.ok("load d.t a.csv");
+    folder.run(&format!("{ONCE} --key id")).fails(1, &["an earlier one", "--force-reset"]);
     folder.run("pipe local copy.t copy.t --group h").fails(1, &["the source itself"]);
     folder.run("pipe local copy.t d.t --group h").fails(1, &["primary key"]);
     folder.run("pipe local copy.t d.u --group h --key v").fails(1, &["drop --key"]);

@@ -213,6 +213,16 @@ fn groups_are_listed_shown_and_deleted_on_a_server() {
 }
 
 #[test]
+fn a_stream_that_is_switched_off_needs_enabling() {
+    let folder = Folder::new();
+    let source = Source::embedded(&folder, "id:INT64");
+    source.change(&[r#"{"id": 1}"#]);
+    source.runtime.block_on(source.client.enable_change_streaming("d.t", None, false)).unwrap();
+    folder.run("tail d.t --group g --once").fails(1, &["not enabled", "--enable"]);
+    assert_eq!(ids(&folder.ok("tail d.t --group g --once --enable")), [1]);
+}
+
+#[test]
 fn mistakes_are_named() {
     let folder = loaded(1);
     folder.run("tail d.missing").fails(1, &["no table d.missing", "rowonce ls"]);

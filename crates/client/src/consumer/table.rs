@@ -1,17 +1,24 @@
 //! Finding a table by its name or OCID, and learning its columns.
 
+use std::time::Duration;
+
 use rowonce_rows::{Field, Schema, Type};
-use rowonce_wire::nosql::{Operation, Request, Response, TABLE_OCID_PREFIX, TableResult};
-use rowonce_wire::{Code, TableName};
+use rowonce_wire::nosql::{
+    Operation, Request, Response, TABLE_OCID_PREFIX, TableRequest, TableResult, TableState,
+};
+use rowonce_wire::{Code, Status, TableName};
 use serde::Deserialize;
 
 use super::Record;
 use super::driver::unexpected;
 use super::json::Printer;
+use crate::client::now;
 use crate::{Client, Error, Result};
 
 /// How the OCIDs of rowonce's tables begin. They end in `x` and the table's name in hexadecimal.
 const OWN_OCID_PREFIX: &str = "ocid1.nosqltable.rowonce.";
+
+const STATE_CHECKED_EVERY: Duration = Duration::from_secs(1);
 
 /// A table as its change stream shows it, with BigQuery's types for Oracle's.
 #[derive(Clone, Debug)]
@@ -58,13 +65,48 @@ impl Client {
             None => Definition::read(&found)?,
         };
         let name = match own_name {
-            Some(name) => format!("{}.{}", name.dataset().id(), found.name),
+            // The answer may have the dataset already, and spells a child's id with dots.
+            Some(name) => {
+                let created = found.name.get(found.name.len().saturating_sub(name.id().len())..);
+                format!("{}.{}", name.dataset().id(), created.unwrap_or(name.id()))
+            }
             None => found.name,
         };
         let position = |name: &String| schema.position(name);
         let key = primary_key.iter().filter_map(position).map(|at| &schema.fields()[at]);
         let (row, key) = (Printer::new(schema.fields()), Printer::new(key));
         Ok(StreamedTable { name, ocid, schema, primary_key, row, key })
+    }
+
+    /// Switches a table's change stream on or off, and waits until that has happened.
+    ///
+    /// A table of Oracle's, or one that was made with its DDL, has none until then.
+    pub async fn enable_change_streaming(
+        &self,
+        table: &str,
+        compartment: Option<&str>,
+        enabled: bool,
+    ) -> Result<()> {
+        let table = self.name_for_member(table, compartment).await?;
+        let change = TableRequest { streaming: Some(enabled), ..TableRequest::default() };
+        let (mut operation, started, limit) =
+            (Operation::Table(change), now(), self.nosql_timeout());
+        loop {
+            let request = self.table_request(&table, compartment, operation);
+            let Response::Table(found) = self.call_nosql(request).await? else {
+                return Err(unexpected());
+            };
+            match found.state {
+                TableState::Active => return Ok(()),
+                TableState::Creating | TableState::Updating if now() - started < limit => {}
+                state => {
+                    let message = format!("{table} is not active but {state:?}; try again later");
+                    return Err(Status::new(Code::FailedPrecondition, message).into());
+                }
+            }
+            tokio::time::sleep(STATE_CHECKED_EVERY).await;
+            operation = Operation::GetTable { operation_id: found.operation_id };
+        }
     }
 
     /// The member looks tables up in Oracle's spellings. For BigQuery's longer ones, it gets the OCID.
@@ -86,16 +128,23 @@ impl Client {
         self.table_name(table).ok().filter(|_| is_long && may_be)
     }
 
+    fn table_request(
+        &self,
+        table: &str,
+        compartment: Option<&str>,
+        operation: Operation,
+    ) -> Request {
+        let (table, compartment) = (Some(table.into()), compartment.map(Into::into));
+        Request { table, compartment, ..self.nosql_request(operation) }
+    }
+
     async fn find_streamed(
         &self,
         table: &str,
         compartment: Option<&str>,
     ) -> Result<(TableResult, String)> {
-        let request = Request {
-            table: Some(table.into()),
-            compartment: compartment.map(Into::into),
-            ..self.nosql_request(Operation::GetTable { operation_id: None })
-        };
+        let request =
+            self.table_request(table, compartment, Operation::GetTable { operation_id: None });
         let mut response = self.call_nosql(request.clone()).await;
         // Oracle's spellings come first: `a.b.c` may be a grandchild, and `a:b.c` in a namespace.
         if let Err(error) = &response

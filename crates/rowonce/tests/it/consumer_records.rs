@@ -99,6 +99,33 @@ async fn records_print_as_the_tables_rows_do_even_with_columns_added_since() {
     assert_eq!([print(&records[0]).await], setup.rows().await[..]);
 }
 
+#[tokio::test]
+async fn a_child_table_made_with_ddl_streams_once_it_is_enabled() {
+    let warehouse = TestWarehouse::new().await.unwrap();
+    for statement in [
+        "CREATE TABLE a (id INTEGER, PRIMARY KEY(id))",
+        "CREATE TABLE a.b (n INTEGER, PRIMARY KEY(n))",
+    ] {
+        let ddl = nosql::TableRequest { statement: Some(statement.into()), ..Default::default() };
+        let request = nosql::Request::new(Operation::Table(ddl));
+        warehouse.store().warehouse().call(request).await.unwrap();
+    }
+    let client = warehouse.client();
+    let join = || client.consumer(GROUP).table("a.b", Start::Latest).build();
+    assert_eq!(cause(join().await), rowonce::consumer::Fault::NotEnabled);
+    client.enable_change_streaming("a.b", None, true).await.unwrap();
+    let mut consumer = join().await.unwrap();
+
+    let writer = client.writer("nosql.a-b").upsert().await.unwrap();
+    writer.upsert(&json!({"id": 1, "n": 2})).await.unwrap();
+    let record = consumer.poll(1, PATIENCE).await.unwrap().records().next().unwrap().unwrap();
+    assert_eq!((record.table_name(), record.key().unwrap()), ("a.b", json!({"id": 1, "n": 2})));
+    for compartment in [None, Some("other")] {
+        let table = client.streamed_table(record.table_ocid(), compartment).await.unwrap();
+        assert_eq!((table.name(), table.primary_key().len()), ("nosql.a.b", 2));
+    }
+}
+
 /// Has none of rowonce's extensions, and answers each poll with the next of its messages.
 struct Oracle(Mutex<VecDeque<Vec<Bytes>>>);
 

@@ -5,9 +5,9 @@ mod source;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use destination::Destination;
+use rowonce::Client;
 use rowonce::consumer::{Fault, Start, StreamedTable};
 
-use super::explain_missing;
 use crate::follow::{self, Follower, Group};
 use crate::global::Global;
 use crate::output::{self, short_name};
@@ -55,29 +55,9 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let (from, from_place) = (&args.source_table, source.destination());
     output::note(format_args!("Writing to {table} at {place}, from {from} at {from_place}"));
 
-    let compartment = args.flags.compartment.as_deref();
-    let followed = source.streamed_table(from, compartment).await;
-    let followed = followed.map_err(|it| explain_missing(&source, &format!("table {from}"), it))?;
-    let key = key(&followed, args.key)?;
-    // In this order, since another pipe that starts now makes the table before the group.
-    let is_resuming = source.group(&args.group, compartment).await.is_ok_and(|group| {
-        !args.flags.force_reset && group.tables.iter().any(|it| it.ocid == followed.ocid())
-    });
-    match client.find_table(&args.table).await? {
-        None if is_resuming => bail!(
-            "the group {} has begun to read {from}, but {table} does not exist and would lack what \
-             was read; add --force-reset to start over, or name another group",
-            args.group
-        ),
-        None => {}
-        Some(existing) => {
-            let same = client.streamed_table(&existing.name.path(), None).await;
-            ensure!(
-                !same.is_ok_and(|same| same.ocid() == followed.ocid()),
-                "{table} is the source itself; name another table, or another --endpoint"
-            );
-        }
-    }
+    let followed = args.flags.table(&source, from).await?;
+    let key = key(&followed, &args.key)?;
+    check_it_can_converge(&args, &source, &followed, &client).await?;
 
     let ocid = followed.ocid().to_owned();
     let mut destination = Destination::open(&client, &args.table, key, &source, followed).await?;
@@ -112,6 +92,40 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     })
 }
 
+async fn check_it_can_converge(
+    args: &Args,
+    source: &Client,
+    followed: &StreamedTable,
+    client: &Client,
+) -> Result<()> {
+    let (Args { group, table, flags, .. }, from) = (args, followed.name());
+    // Before the table, since another pipe that starts now makes the table before the group.
+    let known = source.group(group, flags.compartment.as_deref()).await.ok();
+    let read = known.filter(|_| !flags.force_reset).map_or(Vec::new(), |group| group.tables);
+    if let Some(other) = read.iter().find(|it| it.ocid != followed.ocid()) {
+        bail!(
+            "the group {group} reads another table, or an earlier one of this name ({}.{}); name \
+             another group, or remove {table} and add --force-reset",
+            other.compartment,
+            other.name
+        );
+    }
+    let Some(existing) = client.find_table(table).await? else {
+        ensure!(
+            read.is_empty(),
+            "the group {group} has begun to read {from}, but {table} does not exist and would lack \
+             what was read; add --force-reset to start over, or name another group"
+        );
+        return Ok(());
+    };
+    let same = client.streamed_table(&existing.name.path(), None).await;
+    ensure!(
+        !same.is_ok_and(|same| same.ocid() == followed.ocid()),
+        "{table} is the source itself; name another table, or another --endpoint"
+    );
+    Ok(())
+}
+
 async fn copy(follower: &mut Follower, destination: &mut Destination) -> Result<()> {
     while let Some(bundle) = follower.next(EVENTS_PER_POLL).await? {
         let Some(stored) = follower.keep_alive(destination.store(&bundle)).await else { break };
@@ -121,14 +135,14 @@ async fn copy(follower: &mut Follower, destination: &mut Destination) -> Result<
     Ok(())
 }
 
-fn key(source: &StreamedTable, given: Vec<String>) -> Result<Vec<String>> {
+fn key(source: &StreamedTable, given: &[String]) -> Result<Vec<String>> {
     let name = source.name();
-    match (source.primary_key(), &given[..]) {
+    match (source.primary_key(), given) {
         ([], []) => bail!(
             "{name} has no primary key, so an event that comes again would double its row; name \
              the columns that tell its rows apart with --key"
         ),
-        ([], _) => Ok(given),
+        ([], _) => Ok(given.into()),
         (own, _) if given.is_empty() || own == given => Ok(own.into()),
         (own, _) => bail!("{name} has the primary key {own:?}, which its deletes name; drop --key"),
     }
