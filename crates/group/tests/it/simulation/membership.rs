@@ -60,6 +60,9 @@ impl Model {
                 return Some(caller);
             }
             Some(ConsumerRequest::Create(_)) => self.follow_static_join(scene, caller, findings),
+            Some(ConsumerRequest::Commit { .. }) if scene.handled.reply.is_ok() => {
+                life.committed_turn = life.committed_turn.max(presented.served_turn);
+            }
             Some(_) | None => {}
         }
         if presented.turn >= self.latest.get(&caller).map_or(0, |latest| latest.turn) {

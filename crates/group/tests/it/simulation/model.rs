@@ -64,6 +64,8 @@ pub(super) struct Issue {
     /// The uncommitted events on the way to it.
     pub(super) events: Vec<Event>,
     pub(super) served: Option<Stay>,
+    /// The last request on the way to it that gave events, even in partitions that were lost since.
+    pub(super) served_turn: u64,
 }
 
 /// A member's hold on a partition, until it loses it or resets.
@@ -78,6 +80,8 @@ pub(super) struct Life {
     pub(super) called_ms: u64,
     pub(super) has_polled: bool,
     pub(super) reset_turn: u64,
+    /// The `served_turn` of the furthest cursor that it has committed.
+    pub(super) committed_turn: u64,
     pub(super) was_replaced: bool,
 }
 

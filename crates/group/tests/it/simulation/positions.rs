@@ -84,7 +84,9 @@ impl Model {
         };
         let is_full = scene.handled.reply.is_err() && scene.fault().is_none();
         findings.note("too many uncommitted", is_full);
-        findings.check(Rule::Bounds, !is_full || !presented.events.is_empty(), || {
+        let is_manual = scene.after.members().iter().any(|it| it.id() == caller && it.is_manual());
+        let owes_commit = is_manual && presented.served_turn > self.lives[&caller].committed_turn;
+        findings.check(Rule::Bounds, !is_full || owes_commit, || {
             format!("{caller} is held back with nothing to commit")
         });
         let Some(reads) = scene.handled.reads.as_ref().filter(|_| poll.limit > 0) else { return };
@@ -155,6 +157,8 @@ impl Model {
             None => {
                 let served = scene.served();
                 issue.served = served.first().map(|event| event.stay).or(presented.served);
+                issue.served_turn =
+                    if served.is_empty() { presented.served_turn } else { self.turn };
                 issue.events = [self.pending(scene.after, caller, &presented), served].concat();
                 findings.check(
                     Rule::Bounds,
