@@ -66,6 +66,8 @@ impl Member {
             }
             Task::Create(tables) => ConsumerRequest::Create(CreateConsumer {
                 tables: tables.iter().map(|(table, ocid)| addition(table, ocid)).collect(),
+                // Kept until the service has answered, so that a join made again is the same join.
+                token: Some(*self.config.create.token.get_or_insert_with(|| self.rng.u64(..))),
                 ..self.config.create.clone()
             }),
             Task::Commit(None) => ConsumerRequest::Commit { cursor },
@@ -110,7 +112,7 @@ impl Member {
                 self.cursor = cursor_of(response)?;
                 (self.standing, self.run) = (Standing::Joined, self.rng.u64(..));
                 (self.owes_reset, self.unsettled) = (false, None);
-                self.config.create.force_reset = false;
+                (self.config.create.force_reset, self.config.create.token) = (false, None);
                 self.ocids = tables;
                 self.keep_tables();
             }
@@ -178,7 +180,10 @@ impl Member {
                 self.plan_with_ocid(table, ocid, purpose);
                 Ok(None)
             }
-            Task::Create(_) => Err(Error::Refused(explained(cause))),
+            Task::Create(_) => {
+                self.config.create.token = None;
+                Err(Error::Refused(explained(cause)))
+            }
             _ if is_expulsion(&cause) && self.standing == Standing::Closing => {
                 self.tasks.clear();
                 self.standing = Standing::Closed;

@@ -86,7 +86,7 @@ impl Rig {
     pub(crate) fn serve(&mut self, request: &Request) -> Result<Response, nosql::Error> {
         self.nonce += 1;
         let request = Request::decode(&request.encode().into()).unwrap();
-        let arrival = Arrival { request, token: None, nonce: self.nonce, now_ms: self.now_ms };
+        let arrival = Arrival { request, nonce: self.nonce, now_ms: self.now_ms };
         let reply = self.service.handle(&arrival).reply;
         let body = reply.map_or_else(|error| error.encode(), |response| response.encode());
         Response::decode(&arrival.request.operation, &body.into())

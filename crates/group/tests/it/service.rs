@@ -51,7 +51,6 @@ impl Log {
 #[derive(Clone, Debug)]
 pub(crate) struct Arrival {
     pub(crate) request: Request,
-    pub(crate) token: Option<u64>,
     /// Unique, in place of the driver's randomness.
     pub(crate) nonce: u64,
     pub(crate) now_ms: u64,
@@ -179,7 +178,7 @@ impl Service {
             ConsumerRequest::Create(create) => {
                 let join = Join::new(create.tables.iter().enumerate().map(table).collect())
                     .static_id(create.static_id.clone())
-                    .token(arrival.token)
+                    .token(create.token)
                     .manual(create.manual_commit)
                     .interval_ms(create.max_poll_interval_ms.unwrap_or(0).into())
                     .max_uncommitted(self.max_uncommitted)

@@ -89,6 +89,7 @@ impl Warehouse {
         }
         let join = Join::new(tables)
             .static_id(create.static_id)
+            .token(create.token)
             .manual(create.manual_commit)
             .interval_ms(create.max_poll_interval_ms.map_or(0, u64::from))
             .force_reset(create.force_reset);

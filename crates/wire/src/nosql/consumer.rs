@@ -44,6 +44,8 @@ pub struct CreateConsumer {
     pub force_reset: bool,
     /// The id under which a restarted member regains its partitions. An extension.
     pub static_id: Option<String>,
+    /// Random, and the same in each copy of the request, so that it acts once. An extension.
+    pub token: Option<u64>,
 }
 
 /// A table of a group.
@@ -111,6 +113,7 @@ pub struct Message {
 const LIST: i32 = 101;
 const DESCRIBE: i32 = 102;
 const STATIC_ID: &str = "x_member";
+const TOKEN: &str = "x_token";
 const WAITED: &str = "x_waited";
 
 impl ConsumerRequest {
@@ -136,6 +139,9 @@ impl ConsumerRequest {
                 out.flag("fr", create.force_reset);
                 out.key("ct").objects(&create.tables, TableStart::write);
                 out.some_string(STATIC_ID, &create.static_id);
+                if let Some(token) = create.token {
+                    out.key(TOKEN).long(token.cast_signed());
+                }
             }
             Self::Update { tables, .. } => out.key("ct").objects(tables, TableStart::write),
             Self::Delete { compartment, force_stop, .. } => {
@@ -163,6 +169,7 @@ impl ConsumerRequest {
                 max_poll_interval_ms: map.optional("mi")?.filter(|&ms| ms > 0),
                 force_reset: map.or_default("fr")?,
                 static_id: map.optional(STATIC_ID)?,
+                token: map.optional::<i64>(TOKEN)?.map(i64::cast_unsigned),
             }),
             2 => Self::Update { cursor: cursor()?, tables: tables()? },
             3 => Self::Close { cursor: cursor()? },

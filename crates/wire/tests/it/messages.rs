@@ -47,7 +47,11 @@ fn requests_and_their_responses_survive_a_round_trip() {
         operation_id: text.clone(),
         ..TableResult::default()
     };
-    let create = CreateConsumer { static_id: text.clone(), ..CreateConsumer::default() };
+    let create = CreateConsumer {
+        static_id: text.clone(),
+        token: Some(u64::MAX),
+        ..CreateConsumer::default()
+    };
     let describe = ConsumerRequest::Describe { group: "g".into(), compartment: text.clone() };
     for (operation, response) in [
         (Operation::Put(put), Response::Put(failed.clone())),

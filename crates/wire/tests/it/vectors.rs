@@ -158,6 +158,7 @@ fn a_create_has_its_options_and_the_time_goes_before_the_location() {
         max_poll_interval_ms: Some(45_000),
         force_reset: true,
         static_id: None,
+        token: None,
     }));
     assert_eq!(operation("create_all_options"), create);
     let tables = |body: &[u8]| Value::decode(&body[2..]).unwrap().get("p")?.get("ct").cloned();

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use rowonce_group::member::{Attempt, Bundle, Call, Config, Error, Member, Receipt, Step, Table};
-use rowonce_wire::nosql::{Fault, Start};
+use rowonce_wire::nosql::{ConsumerRequest, Fault, Operation, Start};
 
 use super::Findings;
 use super::model::Model;
@@ -15,8 +15,8 @@ use crate::service::{self, Event};
 pub(super) struct Client {
     pub(super) group: u8,
     pub(super) member: Member,
-    /// Goes with each copy of the current join.
-    pub(super) token: Option<u64>,
+    /// Oracle's clients send none with their joins.
+    sends_token: bool,
     pub(super) wake_at_ms: u64,
     pub(super) is_finished: bool,
     /// What it has been given since its last join or reset.
@@ -49,8 +49,7 @@ impl Client {
         Self {
             group,
             member: Member::new(config, rng.u64(..)),
-            // Oracle's clients send none.
-            token: (force_reset || static_id.is_some() || rng.bool()).then(|| rng.u64(..)),
+            sends_token: force_reset || static_id.is_some() || rng.bool(),
             wake_at_ms: 0,
             is_finished: false,
             run: BTreeSet::new(),
@@ -91,7 +90,14 @@ impl Client {
             self.member.handle_call(self.call.insert(call).clone(), now);
         }
         let (pause_ms, attempt) = match self.member.poll_step(now) {
-            Step::Send(attempt) => (1, Some(attempt)),
+            Step::Send(mut attempt) => {
+                if let Operation::Consumer(ConsumerRequest::Create(create)) =
+                    &mut attempt.request.operation
+                {
+                    create.token.take_if(|_| !self.sends_token);
+                }
+                (1, Some(attempt))
+            }
             Step::Wait(until) => ((until - now).as_millis() as u64 + 1, None),
             Step::Done(outcome) => {
                 self.finish(outcome, model, findings);
@@ -168,9 +174,6 @@ impl Client {
                 }
                 self.old_receipts.push(bundle.receipt.clone());
                 self.unconfirmed.push((bundle.receipt, events));
-            }
-            Ok(None) if matches!(call, Some(Call::Join)) => {
-                self.token = self.token.map(|_| self.rng.u64(..));
             }
             Err(error) if matches!(error.fault(), Some(Fault::Fenced | Fault::FellBehind)) => {
                 self.is_finished = true;

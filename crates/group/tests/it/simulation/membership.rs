@@ -111,7 +111,7 @@ impl Model {
         let is_ok = scene.handled.reply.is_ok();
         let keeps_tables = scene.before.tables() == scene.after.tables();
         if let ConsumerRequest::Create(create) = request {
-            let Some(token) = scene.arrival.token else { return };
+            let Some(token) = create.token else { return };
             if self.tokens.contains(&token) {
                 findings.note("repeated force reset", create.force_reset);
                 findings.note("repeated static join", create.static_id.is_some());

@@ -132,7 +132,7 @@ impl World<'_> {
             520 => {
                 let (group, force_stop) = (char::from(group).into(), self.rng.bool());
                 let delete = ConsumerRequest::Delete { group, compartment: None, force_stop };
-                let arrival = self.arrival(Request::new(Operation::Consumer(delete)), None);
+                let arrival = self.arrival(Request::new(Operation::Consumer(delete)));
                 self.post(1, Packet::Request(None, arrival, None));
             }
             530..535 if self.trims => {
@@ -242,8 +242,7 @@ impl World<'_> {
         let (now, client) = (self.now(), &mut self.clients[index]);
         let model = self.models.get_mut(&client.group).unwrap();
         if let Some(attempt) = client.act((now, self.now_ms), model, self.findings) {
-            let token = client.token;
-            let arrival = self.arrival(attempt.request, token);
+            let arrival = self.arrival(attempt.request);
             self.send(index, attempt.id, Packet::Request(Some((index, attempt.id)), arrival, None));
         }
     }
@@ -331,8 +330,8 @@ impl World<'_> {
         self.inputs.push(input);
     }
 
-    fn arrival(&self, request: Request, token: Option<u64>) -> Arrival {
-        Arrival { request, token, nonce: 0, now_ms: self.now_ms }
+    fn arrival(&self, request: Request) -> Arrival {
+        Arrival { request, nonce: 0, now_ms: self.now_ms }
     }
 
     fn now(&self) -> Instant {
