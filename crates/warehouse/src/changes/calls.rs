@@ -5,7 +5,7 @@ use rowonce_store::Txn;
 use rowonce_wire::DatasetName;
 use rowonce_wire::nosql::{ConsumerRequest, CreateConsumer, Fault, Response, Start, TableStart};
 
-use super::{Group, group_key, now_ms, refusal};
+use super::{Group, group_key, now_ms};
 use crate::nosql::Result;
 use crate::nosql::names::dataset_of;
 use crate::{Warehouse, invalid};
@@ -79,7 +79,7 @@ impl Warehouse {
     ) -> Result<coordinator::Cursor> {
         // Repeats are dropped later, so this bounds only the work.
         if create.tables.len() > 4 * MAX_TABLES {
-            return Err(refusal(coordinator::Error::TooManyTables));
+            return Err(coordinator::Error::TooManyTables.into());
         }
         let known = if create.force_reset { None } else { self.read::<Group>(key).await? };
         let mut tables = Vec::new();
@@ -119,7 +119,7 @@ impl Warehouse {
     async fn delete_group(&self, key: &str, force: bool) -> Result<()> {
         let _turn = self.changes.turns.take(key).await;
         while let Some(group) = self.read::<Group>(key).await? {
-            group.check_delete(force, &self.changes.observer.lock(), now_ms()).map_err(refusal)?;
+            group.check_delete(force, &self.changes.observer.lock(), now_ms())?;
             let mut txn = Txn::new();
             group.guard(txn.delete(key));
             if self.commit(txn).await? {

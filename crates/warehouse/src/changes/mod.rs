@@ -16,7 +16,6 @@ use parking_lot::Mutex;
 use rowonce_group::coordinator::{self, Observer, check_group_id};
 use rowonce_store::Txn;
 use rowonce_wire::DatasetName;
-use rowonce_wire::nosql::{Error, ErrorCode, Fault};
 use tokio::sync::OnceCell;
 
 use crate::nosql::Result;
@@ -75,7 +74,7 @@ impl Warehouse {
             let (version, mut group) = match (self.read::<Group>(key).await?, absent) {
                 (Some(stored), _) => (Some(stored.version), stored.value),
                 (None, Some(new)) => (None, new.clone()),
-                (None, None) => return Err(refusal(coordinator::Error::UnknownGroup)),
+                (None, None) => return Err(coordinator::Error::UnknownGroup.into()),
             };
             let outcome = call(&mut group, &mut self.changes.observer.lock(), now_ms());
             if group.needs_save() && (version.is_some() || outcome.is_ok()) {
@@ -85,32 +84,14 @@ impl Warehouse {
                     continue;
                 }
             }
-            return outcome.map_err(refusal);
+            return Ok(outcome?);
         }
     }
 }
 
 fn group_key(compartment: &DatasetName, id: &str) -> Result<String> {
-    check_group_id(id).map_err(refusal)?;
+    check_group_id(id)?;
     Ok(format!("{GROUPS_PREFIX}{}/{}/{id}", compartment.project(), compartment.id()))
-}
-
-fn refusal(error: coordinator::Error) -> Error {
-    use coordinator::Error as E;
-    let fault = match error {
-        E::BadCursor { .. } => Fault::BadCursor,
-        E::UnknownGroup => Fault::UnknownGroup,
-        E::Evicted => Fault::Evicted,
-        E::Replaced => Fault::Fenced,
-        E::Fenced { .. } => Fault::StaleCursor,
-        E::InUse { .. } => Fault::GroupInUse,
-        E::FellBehind { .. } => Fault::FellBehind,
-        E::TooManyUncommitted { .. } | E::TooManyMembers => {
-            return Error::new(ErrorCode::ILLEGAL_STATE, error);
-        }
-        _ => return Error::new(ErrorCode::ILLEGAL_ARGUMENT, error),
-    };
-    Error::fault(fault, error)
 }
 
 fn now_ms() -> u64 {

@@ -6,9 +6,9 @@ use ring::hmac;
 use ring::rand::SystemRandom;
 use rowonce_group::coordinator::{self, Cursor};
 use rowonce_store::Txn;
+use rowonce_wire::nosql::Error;
 use rowonce_wire::{Code, Status};
 
-use super::refusal;
 use crate::Warehouse;
 use crate::nosql::Result;
 use crate::records::put;
@@ -28,7 +28,7 @@ impl Warehouse {
 
     /// The key of the cursor's group, and the cursor.
     pub(super) async fn unseal(&self, sealed: &[u8]) -> Result<(String, Cursor)> {
-        let bad = |reason| refusal(coordinator::Error::BadCursor { reason });
+        let bad = |reason| Error::from(coordinator::Error::BadCursor { reason });
         let Some((signed @ [FORMAT, rest @ ..], signature)) =
             sealed.split_last_chunk::<SIGNATURE_BYTES>()
         else {
@@ -37,7 +37,7 @@ impl Warehouse {
         hmac::verify(self.signing_key().await?, signed, signature)
             .map_err(|_| bad("it was altered, or comes from another store"))?;
         let end = rest.iter().position(|&byte| byte == 0).ok_or_else(|| bad("it has no group"))?;
-        let cursor = Cursor::decode(&rest[end + 1..]).map_err(refusal)?;
+        let cursor = Cursor::decode(&rest[end + 1..])?;
         Ok((String::from_utf8_lossy(&rest[..end]).into(), cursor))
     }
 

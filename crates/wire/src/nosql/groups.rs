@@ -18,7 +18,7 @@ pub struct GroupInfo {
     pub members: Vec<GroupMember>,
     /// The age of the oldest event that is not committed, if there is one.
     pub oldest_uncommitted_ms: Option<u64>,
-    /// How many events were delivered again.
+    /// How often a member's partitions went back to their commits.
     pub redeliveries: u64,
 }
 
