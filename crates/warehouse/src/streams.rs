@@ -126,7 +126,7 @@ impl WriteApi for Warehouse {
 
 impl Warehouse {
     pub(crate) async fn open_stream(&self, name: &StreamName) -> Result<OpenStream> {
-        let table = self.read(&table_key(name.table())).await?;
+        let table = self.read_past_hold(&table_key(name.table()), None).await?;
         let stream = self.stream_of(name, table.ok_or_else(|| table_not_found(name))?).await?;
         stream.ok_or_else(|| {
             let error = stream_not_found(name);

@@ -10,7 +10,7 @@ use rowonce_wire::nson::Value;
 use serde_json::json;
 
 use crate::nosql_support::{Nosql, assert_refused, id, map, put};
-use crate::support::{Fixture, table_name};
+use crate::support::{Fixture, json_request, table_name};
 
 const ILLEGAL: ErrorCode = ErrorCode::ILLEGAL_ARGUMENT;
 
@@ -161,7 +161,7 @@ async fn puts_that_wait_together_share_their_syncs() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn no_increment_is_lost_among_two_stores() {
+async fn no_increment_is_lost_among_two_stores_and_a_stream_of_appends() {
     let (fixture, nosql) = setup().await;
     let store = Store::open(fixture.directory.path()).await.unwrap();
     let other = Nosql(Warehouse::new(store, fixture.options));
@@ -178,6 +178,18 @@ async fn no_increment_is_lost_among_two_stores() {
             }
         }
     };
-    join_all([&nosql, &nosql, &other, &other].map(increment)).await;
+    let table = table_name("t");
+    let schema = fixture.schema(&table).await.with_change_columns();
+    let change = [json!({"id": 1, "_CHANGE_TYPE": "UPSERT"})];
+    let request = json_request(&table.default_stream().to_string(), &schema, &change);
+    let mut connection = fixture.connect();
+    let append = async {
+        (0..4).for_each(|_| connection.send(request.clone()));
+        while connection.call(request.clone()).await.is_ok() {}
+    };
+    tokio::select! {
+        _ = join_all([&nosql, &nosql, &other, &other].map(increment)) => {}
+        () = append => panic!("the appends failed"),
+    }
     assert_eq!(nosql.row("t", 0).await.value[1].1, Value::Int(40));
 }

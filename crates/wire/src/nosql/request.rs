@@ -153,8 +153,8 @@ impl Operation {
             Self::Table(request) => request.write(out),
             Self::GetTable { operation_id } => out.some_string("od", operation_id),
             Self::ListTables { start, limit, namespace } => {
-                out.key("lx").uint(*start);
-                out.key("ls").uint(*limit);
+                out.key("lx").uint(*limit);
+                out.key("ls").uint(*start);
                 out.some_string("ns", namespace);
             }
             Self::Get { key, eventual } => {
@@ -180,7 +180,7 @@ impl Operation {
             GET_TABLE => Self::GetTable { operation_id: payload()?.optional("od")? },
             LIST_TABLES => {
                 let map = payload()?;
-                let (start, limit) = (map.or_default("lx")?, map.or_default("ls")?);
+                let (start, limit) = (map.or_default("ls")?, map.or_default("lx")?);
                 Self::ListTables { start, limit, namespace: map.optional("ns")? }
             }
             GET => {
