@@ -117,6 +117,19 @@ fn what_a_reader_never_got_is_not_committed() {
 }
 
 #[test]
+fn a_reader_may_stall_for_longer_than_the_group_waits() {
+    let folder = loaded(1000);
+    let mut tail = Following::start(&folder, "tail d.t --group g --max-poll-interval 2s -n 1000");
+    tail.event();
+    let age = || folder.json("groups show g")["oldest_uncommitted_ms"].as_u64().unwrap();
+    let stalled_at = age();
+    until(|| age() > stalled_at + 4000);
+    assert!((1..1000).all(|id| tail.event()["row"]["id"] == id));
+    assert_eq!(tail.end().success(), "");
+    assert_eq!(folder.json("groups show g")["lag"], 0);
+}
+
+#[test]
 fn a_member_that_was_evicted_joins_again_and_loses_nothing() {
     let folder = loaded(1000);
     let mut tail = Following::start(&folder, "tail d.t --group g --max-poll-interval 2s");

@@ -36,7 +36,7 @@ pub(super) struct Flags {
     #[arg(long, env = "ROWONCE_OCI_PROFILE", value_name = "NAME", conflicts_with = "source_user")]
     oci_profile: Option<String>,
 
-    /// The project of a rowonce source [default: local]
+    /// The project of a rowonce source [default: local, or --project within one embedded store]
     #[arg(long, env = "ROWONCE_SOURCE_PROJECT", value_name = "ID")]
     source_project: Option<String>,
 }
@@ -50,6 +50,9 @@ impl Flags {
             builder = builder.project(project);
         }
         let client = match (url, self.oracle(url)?) {
+            ("local", _) if global.is_local() && self.source_project.is_none() => {
+                return global.client().await;
+            }
             ("local", _) => Ok(builder.local(&LocalStore::open_idle(global.data()?, None).await?)),
             ("bigquery", _) => {
                 let problem = "BigQuery has no change streams; it can only be a pipe's --endpoint";
