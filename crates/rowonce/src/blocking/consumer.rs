@@ -16,8 +16,8 @@ use crate::consumer::{self, Bundle, ConsumerBuilder, Start};
 ///
 /// let client = Client::local(&folder)?;
 /// # let schema = "id:INT64".parse()?;
-/// # let orders = client.writer::<()>("shop.orders", |it| it.create_with(&schema).ordered())?;
-/// # orders.write_json(r#"{"id": 1}"#)?;
+/// # let orders = client.writer("shop.orders", |it| it.create_with(&schema).ordered())?;
+/// # orders.write(&serde_json::json!({"id": 1}))?;
 /// # orders.finish()?;
 /// let mut consumer = client.consumer("billing", |it| it.table("shop.orders", Start::Earliest))?;
 /// let bundle = consumer.poll(500, Duration::from_secs(1))?;
