@@ -60,6 +60,9 @@ impl Model {
                 return Some(caller);
             }
             Some(ConsumerRequest::Create(_)) => self.follow_static_join(scene, caller, findings),
+            Some(ConsumerRequest::Commit { .. }) if scene.handled.reply.is_ok() => {
+                life.committed_turn = life.committed_turn.max(presented.served_turn);
+            }
             Some(_) | None => {}
         }
         if presented.turn >= self.latest.get(&caller).map_or(0, |latest| latest.turn) {
@@ -108,7 +111,7 @@ impl Model {
         let is_ok = scene.handled.reply.is_ok();
         let keeps_tables = scene.before.tables() == scene.after.tables();
         if let ConsumerRequest::Create(create) = request {
-            let Some(token) = scene.arrival.token else { return };
+            let Some(token) = create.token else { return };
             if self.tokens.contains(&token) {
                 findings.note("repeated force reset", create.force_reset);
                 findings.note("repeated static join", create.static_id.is_some());
