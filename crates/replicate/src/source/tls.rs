@@ -22,6 +22,7 @@ impl Tls {
             TlsMode::Require if self.ca_certificate.is_none() => None,
             TlsMode::Require | TlsMode::VerifyCa | TlsMode::VerifyFull => Some(self.roots()?),
         };
+        #[allow(deprecated, reason = "ring is the one provider of this project")]
         let provider = Arc::new(crypto::ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
         let verifier =
