@@ -7,6 +7,8 @@
 mod config;
 mod error;
 mod log;
+#[cfg(feature = "mysql")]
+pub mod mysql;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod rows;
