@@ -3,12 +3,14 @@
 //! A server ends when it is dropped, and also when the process that started it dies, so one may be
 //! kept in a static. Its methods panic with the server's own words, as a test would.
 
+mod mysql;
 mod package;
 mod postgres;
 mod process;
 
+pub use mysql::{Flavor, Mysql, MysqlBuilder};
 pub use package::Package;
 pub use postgres::{Postgres, PostgresBuilder};
 
 /// Every server that the tests need.
-pub const PACKAGES: &[&Package] = &[&postgres::PACKAGE];
+pub const PACKAGES: &[&Package] = &[&postgres::PACKAGE, &mysql::MYSQL, &mysql::MARIADB];

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use rowonce_testbed::{PACKAGES, Postgres};
+use rowonce_testbed::{Flavor, Mysql, PACKAGES, Postgres};
 
 const USAGE: &str = "\
 usage: rowonce-testbed install    install the servers, and print `NAME: why` for each that cannot be
@@ -14,6 +14,11 @@ fn main() -> ExitCode {
         Some("install") => install(),
         Some("postgres") => {
             let server = Postgres::start();
+            serve(&server.url(&server.create_database()));
+        }
+        Some(name @ ("mysql" | "mariadb")) => {
+            let server =
+                Mysql::start(if name == "mysql" { Flavor::Mysql } else { Flavor::Mariadb });
             serve(&server.url(&server.create_database()));
         }
         _ => {

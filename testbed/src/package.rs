@@ -93,7 +93,7 @@ impl Package {
     }
 }
 
-fn servers_folder() -> PathBuf {
+pub(crate) fn servers_folder() -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
     let target = root.join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
     env::var_os(FOLDER_VARIABLE).map_or_else(|| target.join("servers"), |folder| root.join(folder))

@@ -162,7 +162,7 @@ pub(crate) fn is_root() -> bool {
     tempfile::tempfile().and_then(|file| file.metadata()).is_ok_and(|file| file.uid() == 0)
 }
 
-fn hand_over(path: &Path) -> Result<()> {
+pub(crate) fn hand_over(path: &Path) -> Result<()> {
     if is_root() {
         chown(path, Some(NOBODY), Some(NOBODY))?;
     }

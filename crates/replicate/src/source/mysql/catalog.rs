@@ -128,9 +128,12 @@ impl Schema<'_> {
              CHARACTER_SET_NAME, COLLATION_NAME, IS_NULLABLE, \
              (COLUMN_DEFAULT IS NULL OR {no_default}) AND EXTRA NOT LIKE '%GENERATED%'"
         );
-        for row in self.read("COLUMNS", "TABLE_SCHEMA", &columns, "ORDER BY ORDINAL_POSITION").await? {
-            let [table, name, sql_type, source_type, precision, scale, charset, collation, ..] = &row;
-            let [.., nullable, starts_empty]: &[String; 10] = &row;
+        let rows =
+            self.read::<10>("COLUMNS", "TABLE_SCHEMA", &columns, "ORDER BY ORDINAL_POSITION");
+        for row in rows.await? {
+            let [table, name, sql_type, source_type, precision, scale, charset, collation, ..] =
+                &row;
+            let [.., nullable, starts_empty] = &row;
             let Some(described) = self.tables.get_mut(table) else { continue };
             let digits = [precision, scale].map(|number| number.parse().unwrap_or(0));
             described.table.columns.push(Column {
@@ -148,12 +151,16 @@ impl Schema<'_> {
 
     /// MariaDB's JSON is LONGTEXT with a check.
     async fn read_json_checks(&mut self) -> Result<()> {
-        let checks = self.read("CHECK_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CHECK_CLAUSE", "").await?;
+        let checks =
+            self.read("CHECK_CONSTRAINTS", "CONSTRAINT_SCHEMA", "CHECK_CLAUSE", "").await?;
         for [table, clause] in checks {
             let Some(described) = self.tables.get_mut(&table) else { continue };
             for (column, sql_type) in described.table.columns.iter_mut().zip(&mut described.types) {
                 let check = format!("json_valid({})", quote(&column.name));
-                if sql_type.name == "longtext" && clause == check && column.source_type == "longtext" {
+                if sql_type.name == "longtext"
+                    && clause == check
+                    && column.source_type == "longtext"
+                {
                     (sql_type.name, column.source_type) = ("json".into(), "json".into());
                     column.kind = Some(Kind::Json);
                 }
@@ -179,7 +186,8 @@ impl Schema<'_> {
         for ((table, _), (key, is_ordered)) in indexes {
             let Some(described) = self.tables.get_mut(&table) else { continue };
             let columns = &described.table.columns;
-            let is_whole = |name: &String| columns.iter().any(|it| it.name == *name && !it.nullable);
+            let is_whole =
+                |name: &String| columns.iter().any(|it| it.name == *name && !it.nullable);
             if described.table.key.is_empty() && key.iter().all(is_whole) {
                 (described.table.key, described.is_key_ordered) = (key, is_ordered);
             }
@@ -196,7 +204,8 @@ impl Schema<'_> {
             }
         }
         let rules = "CONCAT('ON UPDATE ', UPDATE_RULE, ' ON DELETE ', DELETE_RULE)";
-        let mut rules = self.read("REFERENTIAL_CONSTRAINTS", "CONSTRAINT_SCHEMA", rules, "").await?;
+        let mut rules =
+            self.read("REFERENTIAL_CONSTRAINTS", "CONSTRAINT_SCHEMA", rules, "").await?;
         // MariaDB shows those only to a user who may write, but the definition to every reader.
         if self.session.is_mariadb {
             let rest = "AND REFERENCED_TABLE_NAME IS NOT NULL GROUP BY TABLE_NAME";
@@ -205,8 +214,11 @@ impl Schema<'_> {
                     let id = TableId::new(self.name, &table);
                     let sql = format!("SHOW CREATE TABLE {}", quote_table(&id));
                     match self.session.query(&sql).await {
-                        Ok(rows) => rules.extend(rows.into_iter().map(|[_, it]| [table.clone(), it])),
-                        Err(error) if matches!(error.reason, "TABLE_MISSING" | "ACCESS_DENIED") => {}
+                        Ok(rows) => {
+                            rules.extend(rows.into_iter().map(|[_, it]| [table.clone(), it]))
+                        }
+                        Err(error) if matches!(error.reason, "TABLE_MISSING" | "ACCESS_DENIED") => {
+                        }
                         Err(error) => return Err(error),
                     }
                 }

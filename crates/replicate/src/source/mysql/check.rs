@@ -31,8 +31,20 @@ const FILTERS: Requirement = ("MYSQL_VALIDATE_BINLOG_FILTERS", "The tables' data
 const TABLES: Requirement = ("MYSQL_VALIDATE_TABLES", "The tables can be replicated exactly");
 
 const ALL: [Requirement; 14] = [
-    LOGIN, VERSION, LOG, FORMAT, IMAGE, METADATA, JSON, GTIDS, RETENTION, REPLICA, READ_LOG,
-    READ_TABLES, FILTERS, TABLES,
+    LOGIN,
+    VERSION,
+    LOG,
+    FORMAT,
+    IMAGE,
+    METADATA,
+    JSON,
+    GTIDS,
+    RETENTION,
+    REPLICA,
+    READ_LOG,
+    READ_TABLES,
+    FILTERS,
+    TABLES,
 ];
 
 pub(super) async fn all(source: &Mysql) -> Vec<Check> {
@@ -63,7 +75,10 @@ async fn run(source: &Mysql, checks: &mut Vec<Check>) -> Result<()> {
     let mut session = Session::open(&source.connection).await?;
     checks.push(passed(LOGIN));
     checks.extend(settings(&mut session, source.options.uses_gtids).await?);
-    if checks.iter().any(|it| it.verdict == Verdict::Failed && [VERSION.0, LOG.0].contains(&it.code)) {
+    if checks
+        .iter()
+        .any(|it| it.verdict == Verdict::Failed && [VERSION.0, LOG.0].contains(&it.code))
+    {
         return Ok(());
     }
     checks.push(replica_updates(&mut session).await?);
@@ -121,14 +136,15 @@ async fn settings(session: &mut Session, uses_gtids: bool) -> Result<Vec<Check>>
         false => format!("SET PERSIST {name} = {value};"),
     };
     // A server that lacks a variable lacks the trouble too, or fails for its version.
-    let want = |requirement, name: &str, wanted: &str, verdict, fix: Option<&str>| {
-        match values.get(name).filter(|&found| found != wanted.trim_matches('\'')) {
-            Some(found) => {
-                let fix = fix.map_or_else(|| set(name, wanted), str::to_owned);
-                passed(requirement).unmet(verdict, format!("{name} is {found}, not {wanted}"), fix)
-            }
-            None => passed(requirement),
+    let want = |requirement, name: &str, wanted: &str, verdict, fix: Option<&str>| match values
+        .get(name)
+        .filter(|&found| found != wanted.trim_matches('\''))
+    {
+        Some(found) => {
+            let fix = fix.map_or_else(|| set(name, wanted), str::to_owned);
+            passed(requirement).unmet(verdict, format!("{name} is {found}, not {wanted}"), fix)
         }
+        None => passed(requirement),
     };
     let must = |requirement, name, wanted| want(requirement, name, wanted, Verdict::Failed, None);
 
@@ -260,7 +276,9 @@ fn table_troubles(tables: &[Described]) -> Check {
             None if !has_snapshots => {
                 Some(format!("ALTER TABLE {} ENGINE = InnoDB;", quote_table(&table.id)))
             }
-            None => has_unlogged_cascades.then(|| format!("-- Backfill {} after cascades.", table.id)),
+            None => {
+                has_unlogged_cascades.then(|| format!("-- Backfill {} after cascades.", table.id))
+            }
         });
     }
     if messages.is_empty() {

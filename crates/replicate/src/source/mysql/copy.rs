@@ -112,7 +112,9 @@ impl Copier {
                 return Ok(());
             }
             let token = self.token(&last).map_err(Invalid::in_reply)?;
-            after = self.after(&token).ok_or_else(|| Invalid("a key is no number".into()).in_reply())?;
+            after = self
+                .after(&token)
+                .ok_or_else(|| Invalid("a key is no number".into()).in_reply())?;
             // Whoever runs us stops when the channel closes.
             _ = out.send(Piece::Resume(token)).await;
         }

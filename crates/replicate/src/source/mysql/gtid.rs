@@ -60,7 +60,8 @@ impl MysqlGtids {
     pub(super) fn encode(&self) -> Vec<u8> {
         let has_tags = self.0.keys().any(|(_, tag)| !tag.is_empty());
         let count = self.0.len() as u64;
-        let mut bytes = if has_tags { 1 << 56 | count << 8 | 1 } else { count }.to_le_bytes().to_vec();
+        let mut bytes =
+            if has_tags { 1 << 56 | count << 8 | 1 } else { count }.to_le_bytes().to_vec();
         for ((uuid, tag), ranges) in &self.0 {
             bytes.extend(uuid);
             if has_tags {
@@ -68,7 +69,8 @@ impl MysqlGtids {
                 bytes.extend(tag.as_bytes());
             }
             bytes.extend((ranges.len() as u64).to_le_bytes());
-            bytes.extend(ranges.iter().flat_map(|it| [it.start, it.end]).flat_map(u64::to_le_bytes));
+            bytes
+                .extend(ranges.iter().flat_map(|it| [it.start, it.end]).flat_map(u64::to_le_bytes));
         }
         bytes
     }

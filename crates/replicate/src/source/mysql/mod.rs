@@ -99,7 +99,8 @@ impl Mysql {
         let listed = catalog::list(&mut session, Some(table)).await?;
         let described = catalog::describe(&mut session, &listed).await?;
         self.keep(session);
-        let columns = described.into_iter().flat_map(|it| it.table.columns.into_iter().zip(it.types));
+        let columns =
+            described.into_iter().flat_map(|it| it.table.columns.into_iter().zip(it.types));
         Ok(columns.map(|(column, sql_type)| (column.name, sql_type.name)).collect())
     }
 

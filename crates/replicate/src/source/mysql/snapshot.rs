@@ -96,7 +96,10 @@ async fn lock(session: &mut Session, table: &TableId) -> Result<()> {
             ErrorKind::Unavailable => "that needs a moment without an open write to it",
             _ => "grant the user SELECT and LOCK TABLES on its database",
         };
-        Error { message: format!("cannot lock {table} for its snapshot: {error}; {way_out}"), ..error }
+        Error {
+            message: format!("cannot lock {table} for its snapshot: {error}; {way_out}"),
+            ..error
+        }
     })
 }
 

@@ -6,7 +6,11 @@ use super::session::Session;
 use super::{Mysql, check, random_server_id};
 use crate::source::{Error, ErrorKind, Position, Result, Start};
 
-pub(super) async fn start(source: &Mysql, start: &Start, saved: Option<&Position>) -> Result<Position> {
+pub(super) async fn start(
+    source: &Mysql,
+    start: &Start,
+    saved: Option<&Position>,
+) -> Result<Position> {
     let mut session = Session::open(&source.connection).await?;
     let uses_gtids = source.options.uses_gtids;
     check::require_settings(&mut session, uses_gtids).await?;
@@ -17,7 +21,9 @@ pub(super) async fn start(source: &Mysql, start: &Start, saved: Option<&Position
         Start::Binlog { file, offset } if !uses_gtids => Place::in_file(file, *offset)?,
         Start::Gtids(set) if uses_gtids => Place::after_gtids(set, session.is_mariadb)?,
         Start::Binlog { .. } => return refuse("this stream uses GTIDs; give a GTID set"),
-        Start::Gtids(_) => return refuse("this stream uses file positions; give a file and offset"),
+        Start::Gtids(_) => {
+            return refuse("this stream uses file positions; give a file and offset");
+        }
         Start::Scn(_) => return refuse("an SCN is Oracle's; give a place in the binary log"),
     };
     try_place(source, &place).await.map_err(|error| match error.kind {

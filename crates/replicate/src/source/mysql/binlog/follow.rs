@@ -99,9 +99,9 @@ impl Follower<'_> {
                 tables.insert(id, self.mapped(&body).await?);
                 continue;
             }
-            let (table, decoder) = &**tables.get(&id).ok_or_else(|| {
-                Invalid("rows come without their table's description".to_owned())
-            })?;
+            let (table, decoder) = &**tables
+                .get(&id)
+                .ok_or_else(|| Invalid("rows come without their table's description".to_owned()))?;
             let outcome = match decoder {
                 Ok(decoder) => self.changes(decoder, event_kind, &body).await,
                 Err(why) => Err(why.clone()),

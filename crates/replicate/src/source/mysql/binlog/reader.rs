@@ -78,7 +78,8 @@ impl<'a> Reader<'a> {
         let mut session = Session::open(&source.connection).await?;
         let (is_mariadb, folds_names) = (session.is_mariadb, session.folds_names);
         check_history(&mut session, &from.at, source.options.uses_gtids).await?;
-        let (mut read, mut given) = (from.reread.as_ref().unwrap_or(&from.at).clone(), from.at.clone());
+        let (mut read, mut given) =
+            (from.reread.as_ref().unwrap_or(&from.at).clone(), from.at.clone());
         let stream = Stream::open(session, &read, server_id).await?;
         if let Place::File(file) = &mut read {
             if file.birth.is_some_and(|birth| stream.end.birth != Some(birth)) {

@@ -279,7 +279,10 @@ mod tests {
         }
         assert_eq!(parse("ALTER IGNORE TABLE t ADD UNIQUE (a)", 0), "rewritten d.t");
         for clauses in ["EXCHANGE PARTITION p WITH TABLE e.u", "ADD c int, RENAME AS e.u"] {
-            assert_eq!(parse(&format!("ALTER TABLE t {clauses}"), 0), "rewritten e.u, rewritten d.t");
+            assert_eq!(
+                parse(&format!("ALTER TABLE t {clauses}"), 0),
+                "rewritten e.u, rewritten d.t"
+            );
         }
     }
 }

@@ -8,11 +8,11 @@ use flate2::Crc;
 
 use super::kind;
 use super::spool::disk_failed;
+use crate::source::Result;
 use crate::source::mysql::cursor::{Cursor, Invalid, Parsed, invalid};
 use crate::source::mysql::place::{FilePlace, Place};
 use crate::source::mysql::session::Session;
 use crate::source::mysql::wire::{FULL_FRAME, MAX_PACKET, is_end, lost};
-use crate::source::Result;
 
 const COM_BINLOG_DUMP: u8 = 0x12;
 const COM_BINLOG_DUMP_GTID: u8 = 0x1e;
@@ -66,7 +66,8 @@ impl Stream {
                 session.command(COM_BINLOG_DUMP, &request).await?;
             }
             Place::Mariadb(set) => {
-                let sql = format!("SET @slave_connect_state = '{set}', @slave_gtid_strict_mode = 1");
+                let sql =
+                    format!("SET @slave_connect_state = '{set}', @slave_gtid_strict_mode = 1");
                 session.execute(&sql).await?;
                 let request = [&4_u32.to_le_bytes()[..], &flags, &id].concat();
                 session.command(COM_BINLOG_DUMP, &request).await?;
@@ -173,7 +174,12 @@ impl Stream {
         Ok(self.unpack(file, len, is_packed)?)
     }
 
-    fn unpack(&mut self, data: impl Read + Send + 'static, len: u64, is_packed: bool) -> Parsed<()> {
+    fn unpack(
+        &mut self,
+        data: impl Read + Send + 'static,
+        len: u64,
+        is_packed: bool,
+    ) -> Parsed<()> {
         let data = data.take(len);
         self.payload = Some(match is_packed {
             true => Box::new(BufReader::new(zstd::Decoder::new(data).map_err(damaged)?)),
@@ -214,7 +220,11 @@ fn offset_after(offset: u64, event: &RawEvent) -> u64 {
 }
 
 fn check(crc: &Crc) -> Result<()> {
-    if crc.sum() == CRC_RESIDUE { Ok(()) } else { Err(invalid("an event's checksum is wrong").into()) }
+    if crc.sum() == CRC_RESIDUE {
+        Ok(())
+    } else {
+        Err(invalid("an event's checksum is wrong").into())
+    }
 }
 
 /// The header's length, the length of the data after it, and whether that is zstd's.

@@ -77,7 +77,8 @@ impl TableMap {
 
     /// MariaDB's log shows a UUID or an address as BINARY, and JSON as LONGTEXT.
     pub(super) fn may_hide_types(&self) -> bool {
-        let may_hide = |it: &MappedColumn| matches!((it.sql_type, it.details), (STRING, [4 | 16, 0]));
+        let may_hide =
+            |it: &MappedColumn| matches!((it.sql_type, it.details), (STRING, [4 | 16, 0]));
         self.columns.iter().any(|it| may_hide(it) || (it.sql_type, it.details[0]) == (252, 4))
     }
 
@@ -93,7 +94,8 @@ impl TableMap {
             let charset = column.collation.and_then(|id| charsets.get(&id).cloned());
             let declared = declared.get(&column.name).map_or("", String::as_str);
             let (layout, format, kind) = column.reading(charset, declared)?;
-            let is_hidden = ["DB_ROW_HASH_", "!hidden!"].iter().any(|it| column.name.starts_with(it));
+            let is_hidden =
+                ["DB_ROW_HASH_", "!hidden!"].iter().any(|it| column.name.starts_with(it));
             columns.push((layout, Some(format).filter(|_| !is_hidden)));
             shape.columns.extend((!is_hidden).then_some((column.name, Some(kind))));
         }
@@ -147,7 +149,9 @@ impl MappedColumn {
             15 | 16 | 141 | 246 | STRING => 2,
             7 | 11 | 12 => {
                 let fix = "convert it with ALTER TABLE … FORCE";
-                return Err(invalid(format!("a column of times has a format from before 2013; {fix}")));
+                return Err(invalid(format!(
+                    "a column of times has a format from before 2013; {fix}"
+                )));
             }
             _ => return Err(invalid(format!("a column has the unknown type {sql_type}"))),
         };
@@ -173,7 +177,8 @@ impl MappedColumn {
             let kind = if len == 8 && is_unsigned { Kind::Numeric } else { Kind::Int64 };
             (Layout::Integer { len, is_unsigned }, Format::Number, kind)
         };
-        let string = |layout| (layout, text.clone().map_or(Format::Hex, Format::Text), Kind::String);
+        let string =
+            |layout| (layout, text.clone().map_or(Format::Hex, Format::Text), Kind::String);
         let printed = |layout| (layout, Format::Text(utf8()), Kind::String);
         let labels = || {
             let charset = charset.as_deref().unwrap_or(&Charset::Utf8);

@@ -119,7 +119,8 @@ impl<'a> Iterator for Tokens<'a> {
         if matches!(first, '`' | '"' | '\'') {
             return Some(self.quoted(first));
         }
-        let is_in_word = |it: char| it.is_ascii_alphanumeric() || matches!(it, '_' | '$' | '\u{80}'..);
+        let is_in_word =
+            |it: char| it.is_ascii_alphanumeric() || matches!(it, '_' | '$' | '\u{80}'..);
         let len = self.rest.find(|it| !is_in_word(it)).unwrap_or(self.rest.len());
         let (word, rest) = self.rest.split_at(len.max(1));
         self.rest = rest;

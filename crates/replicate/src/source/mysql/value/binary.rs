@@ -16,23 +16,51 @@ use crate::source::mysql::wire::MAX_PACKET;
 /// How the log holds a column's values. A `width` is that of the length before the value.
 #[derive(Clone, Debug)]
 pub(in crate::source::mysql) enum Layout {
-    Integer { len: usize, is_unsigned: bool },
+    Integer {
+        len: usize,
+        is_unsigned: bool,
+    },
     Year,
-    Bit { len: usize },
+    Bit {
+        len: usize,
+    },
     Float,
     Double,
-    Decimal { precision: u8, scale: u8 },
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
     Date,
-    Time { digits: u8 },
-    DateTime { digits: u8 },
-    Timestamp { digits: u8 },
-    Bytes { width: usize },
+    Time {
+        digits: u8,
+    },
+    DateTime {
+        digits: u8,
+    },
+    Timestamp {
+        digits: u8,
+    },
+    Bytes {
+        width: usize,
+    },
     /// BINARY, whose zeros at the end the log leaves out.
-    Padded { len: usize },
-    Compressed { width: usize },
-    Enum { len: usize, labels: Vec<String> },
-    Set { len: usize, labels: Vec<String> },
-    Json { width: usize },
+    Padded {
+        len: usize,
+    },
+    Compressed {
+        width: usize,
+    },
+    Enum {
+        len: usize,
+        labels: Vec<String>,
+    },
+    Set {
+        len: usize,
+        labels: Vec<String>,
+    },
+    Json {
+        width: usize,
+    },
     Uuid,
     Inet4,
     Inet6,

@@ -40,7 +40,9 @@ impl Charset {
             out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
         };
         match self {
-            Self::Binary | Self::Utf8 => return Self::Standard(encoding_rs::UTF_8).convert(text, out),
+            Self::Binary | Self::Utf8 => {
+                return Self::Standard(encoding_rs::UTF_8).convert(text, out);
+            }
             Self::Standard(encoding) => {
                 let (text, has_errors) = encoding.decode_without_bom_handling(text);
                 out.extend_from_slice(text.as_bytes());
@@ -137,7 +139,8 @@ impl Charsets {
         // Newer MariaDB has collations that serve several sets, under a number for each.
         let is_shared = session.is_mariadb && session.release >= [10, 10, 0];
         let view = if is_shared { "COLLATION_CHARACTER_SET_APPLICABILITY" } else { "COLLATIONS" };
-        let sql = format!("SELECT CHARACTER_SET_NAME FROM information_schema.{view} WHERE ID = {id}");
+        let sql =
+            format!("SELECT CHARACTER_SET_NAME FROM information_schema.{view} WHERE ID = {id}");
         let name = session.value(&sql).await?;
         if name.is_empty() {
             let message = format!("the binary log uses collation {id}, which the server lacks");

@@ -37,7 +37,8 @@ pub(super) fn write_decimal(
     scale: u8,
     out: &mut Vec<u8>,
 ) -> Parsed<()> {
-    let whole = precision.checked_sub(scale).ok_or_else(|| invalid("a decimal's scale is wrong"))?;
+    let whole =
+        precision.checked_sub(scale).ok_or_else(|| invalid("a decimal's scale is wrong"))?;
     let is_negative = data.0.first().is_some_and(|first| first & 0x80 == 0);
     let mut is_first = true;
     let mut group = |digits: u8, out: &mut Vec<u8>| {

@@ -68,7 +68,8 @@ impl Wire {
             wire.send(&reply).await?;
             // Nothing that came in the clear may pass for the server's.
             wire.received.clear();
-            let (connector, name) = (TlsConnector::from(Arc::new(config)), to.tls.name_for(&to.host)?);
+            let (connector, name) =
+                (TlsConnector::from(Arc::new(config)), to.tls.name_for(&to.host)?);
             wire.socket = Box::new(connector.connect(name, wire.socket).await.map_err(tls_failed)?);
         }
         if to.user.contains('\0') {
