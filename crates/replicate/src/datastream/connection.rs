@@ -80,6 +80,13 @@ pub(super) fn source(
     scope: Scope,
 ) -> Result<Arc<dyn Source>> {
     match config {
+        #[cfg(feature = "postgres")]
+        Config::PostgresqlSourceConfig(it) => {
+            use crate::source::postgres::{Options, Postgres};
+            let (slot, publication) = (it.replication_slot.clone(), it.publication.clone());
+            let options = Options { slot, publication, is_managed: false };
+            Ok(Arc::new(Postgres::new(connection, options, scope)))
+        }
         _ => Err(unsupported(
             &format!(
                 "{} in this build",
