@@ -1,11 +1,13 @@
 //! The flags that every command takes, and the client that they describe.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::FalseyValueParser;
 use rowonce::{Client, ClientBuilder, Code, LocalStore};
+use rowonce_transport::remote::{BearerToken, Options, Remote};
 
 use crate::{Usage, duration};
 
@@ -53,6 +55,29 @@ pub(crate) struct Global {
 impl Global {
     pub(crate) fn is_local(&self) -> bool {
         self.endpoint == "local"
+    }
+
+    /// What a job knows its destination by, since a server's URL may change.
+    pub(crate) fn kind(&self) -> &str {
+        match &self.endpoint[..] {
+            kind @ ("local" | "bigquery") => kind,
+            _ => "server",
+        }
+    }
+
+    /// For the calls that only a rowonce server answers.
+    pub(crate) fn server(&self) -> Result<Option<Remote>> {
+        if self.kind() != "server" {
+            return Ok(None);
+        }
+        let token = self.tokens()?.first().map(|token| BearerToken::new(token)).transpose()?;
+        Ok(Some(Remote::new(Options {
+            grpc_url: self.endpoint.clone(),
+            rest_url: self.endpoint.clone(),
+            credentials: token.map(|token| Arc::new(token) as _),
+            root_certificates: self.root_certificates()?,
+            ..Options::default()
+        })?))
     }
 
     pub(crate) fn data(&self) -> Result<PathBuf> {

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod commands;
+mod database;
 mod duration;
 mod follow;
 mod global;
@@ -14,7 +15,10 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{cat, compact, groups, load, ls, pipe, rm, selftest, serve, show, tail};
+use commands::{
+    cat, compact, groups, load, ls, objects, pipe, replicate, rm, selftest, serve, show, tail,
+    verify,
+};
 use global::Global;
 use rowonce::load::{InputError, LoadError};
 
@@ -33,6 +37,7 @@ Examples:
   rowonce load shop.orders orders.csv
   rowonce cat shop.orders --limit 10
   rowonce tail shop.orders --from earliest
+  rowonce replicate postgres://app@db/shop shop
   rowonce serve";
 
 #[derive(Subcommand)]
@@ -53,6 +58,12 @@ enum Command {
     Groups(groups::Args),
     /// Keep a keyed table equal to an Oracle NoSQL or rowonce table, by following its changes
     Pipe(pipe::Args),
+    /// Copy a database's tables, and then follow their changes
+    Replicate(replicate::Args),
+    /// List replicated tables, and start or stop their backfills
+    Objects(objects::Args),
+    /// Compare a database's tables with their copies, value by value
+    Verify(verify::Args),
     /// Rewrite the embedded store's tables as Parquet, and remove what has expired
     Compact(compact::Args),
     /// Serve the embedded store over BigQuery's gRPC and REST APIs
@@ -94,6 +105,9 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Tail(args) => tail::run(args, &global).await,
         Command::Groups(args) => groups::run(args, &global).await,
         Command::Pipe(args) => pipe::run(args, &global).await,
+        Command::Replicate(args) => replicate::run(args, &global).await,
+        Command::Objects(args) => objects::run(args, &global).await,
+        Command::Verify(args) => verify::run(args, &global).await,
         Command::Compact(args) => compact::run(args, &global).await,
         Command::Selftest(args) => selftest::run(args, &global).await,
         Command::Serve(args) => serve::run(args, &global).await,

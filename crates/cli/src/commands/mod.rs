@@ -5,12 +5,15 @@ pub(crate) mod compact;
 pub(crate) mod groups;
 pub(crate) mod load;
 pub(crate) mod ls;
+pub(crate) mod objects;
 pub(crate) mod pipe;
+pub(crate) mod replicate;
 pub(crate) mod rm;
 pub(crate) mod selftest;
 pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod tail;
+pub(crate) mod verify;
 
 use anyhow::anyhow;
 use rowonce::{Client, Code};

@@ -135,9 +135,25 @@ impl Remote {
     }
 
     async fn send(&self, head: http::request::Builder, path: String, body: Bytes) -> Result<Bytes> {
+        self.send_to(head, &format!("bigquery/v2/{path}"), body).await
+    }
+
+    /// Gets a path of another API, or posts a body to it.
+    pub async fn call_json(&self, path: &str, body: Option<&Value>) -> Result<Value> {
+        let head = Request::builder().method(body.map_or(Method::GET, |_| Method::POST));
+        let body = self.send_to(head, path, body.map(json).unwrap_or_default()).await?;
+        serde_json::from_slice(&body).map_err(|error| self.not_bigquery(error))
+    }
+
+    async fn send_to(
+        &self,
+        head: http::request::Builder,
+        path: &str,
+        body: Bytes,
+    ) -> Result<Bytes> {
         let origin = &self.0.rest_origin;
         let mut request = head
-            .uri(format!("{origin}bigquery/v2/{path}"))
+            .uri(format!("{origin}{path}"))
             .header(CONTENT_TYPE, "application/json")
             .body(Full::new(body))
             .map_err(|error| Status::new(Code::InvalidArgument, error))?;
