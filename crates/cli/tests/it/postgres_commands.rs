@@ -81,8 +81,13 @@ fn a_lost_slot_fails_for_good_until_it_is_recovered() {
     database.sql(SHOP);
     folder.ok(&once);
     let slot = slots(&database);
-    until(|| database.sql(&format!("SELECT active FROM pg_replication_slots WHERE slot_name = '{slot}'")) == "f");
-    database.sql(&format!("SELECT pg_drop_replication_slot('{slot}'); DELETE FROM orders WHERE id = 1"));
+    until(|| {
+        database.sql(&format!("SELECT active FROM pg_replication_slots WHERE slot_name = '{slot}'"))
+            == "f"
+    });
+    database.sql(&format!(
+        "SELECT pg_drop_replication_slot('{slot}'); DELETE FROM orders WHERE id = 1"
+    ));
     folder.run(&once).fails(1, &["FAILED_PERMANENTLY", &slot, "--recover"]);
     database.sql(&format!("SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput')"));
     folder.run(&database.words("replicate", "")).fails(1, &["FAILED_PERMANENTLY"]);
@@ -118,13 +123,22 @@ fn check_prints_the_fix_and_changes_nothing() {
 #[test]
 fn a_source_or_a_destination_that_goes_away_is_retried() {
     let (source, folder) = (Postgres::start(), Folder::new());
-    source.sql("postgres", &format!("{SHOP} CREATE TABLE log (n int); ALTER TABLE log REPLICA IDENTITY FULL"));
+    source.sql(
+        "postgres",
+        &format!("{SHOP} CREATE TABLE log (n int); ALTER TABLE log REPLICA IDENTITY FULL"),
+    );
     let server = folder.serve();
     let (to, address) = (format!("--to {}", server.url), server.address().to_owned());
-    let mut command = folder.command(&format!("replicate {} d {to} --retry-for 1s", source.url("postgres")));
+    let mut command =
+        folder.command(&format!("replicate {} d {to} --retry-for 1s", source.url("postgres")));
     let _replicator = Running(command.stderr(Stdio::null()).spawn().unwrap());
     let rows = |table| lines(&folder.run(&format!("cat d.public_{table} {to}")).stdout).len();
-    let insert = |n| source.sql("postgres", &format!("INSERT INTO orders VALUES ({n}); INSERT INTO log VALUES ({n})"));
+    let insert = |n| {
+        source.sql(
+            "postgres",
+            &format!("INSERT INTO orders VALUES ({n}); INSERT INTO log VALUES ({n})"),
+        )
+    };
     until(|| rows("orders") == 3);
 
     source.start_again();

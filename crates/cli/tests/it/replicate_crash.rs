@@ -41,7 +41,9 @@ pub(crate) fn merge_through_kills(database: &Database, seed: u64) {
     database.folder.run(&database.words("replicate", "--once"));
     for object in database.folder.json("objects ls").as_array().unwrap() {
         if object["state"] == "STOPPED" {
-            database.folder.ok(&format!("objects start-backfill {}", object["id"].as_str().unwrap()));
+            database
+                .folder
+                .ok(&format!("objects start-backfill {}", object["id"].as_str().unwrap()));
         }
     }
     database.folder.ok(&database.words("replicate", "--once"));
@@ -87,7 +89,8 @@ pub(crate) fn history_through_kills(database: &Database, seed: u64) {
 
     let mut expected = Vec::new();
     for _ in 0..ROUNDS {
-        let scripts: Vec<_> = (0..4).map(|_| author.history_script(&mut ids, &mut expected)).collect();
+        let scripts: Vec<_> =
+            (0..4).map(|_| author.history_script(&mut ids, &mut expected)).collect();
         round(database, "--append-only", &scripts, &["keyed"], &mut author.rng);
     }
     database.folder.ok(&database.words("replicate", "--append-only --once"));
@@ -169,7 +172,9 @@ impl Author {
                 _ => ")",
             };
             let rows = rows.join(",");
-            format!("CREATE TABLE {table} (id int, v int{key}; INSERT INTO {table} VALUES {rows};\n")
+            format!(
+                "CREATE TABLE {table} (id int, v int{key}; INSERT INTO {table} VALUES {rows};\n"
+            )
         };
         tables.iter().map(create).collect()
     }
@@ -190,8 +195,12 @@ impl Author {
         match self.rng.u8(..6) {
             0 => format!("DELETE FROM {table} WHERE id BETWEEN {id} AND {id} + {span};\n"),
             1 => format!("UPDATE {table} SET id = {new} WHERE id = {id};\n"),
-            2 | 3 => format!("UPDATE {table} SET v = {new} WHERE id BETWEEN {id} AND {id} + {span};\n"),
-            _ if table == "loose" => format!("INSERT INTO loose (id, v) VALUES ({id}, 0), ({id}, 0);\n"),
+            2 | 3 => {
+                format!("UPDATE {table} SET v = {new} WHERE id BETWEEN {id} AND {id} + {span};\n")
+            }
+            _ if table == "loose" => {
+                format!("INSERT INTO loose (id, v) VALUES ({id}, 0), ({id}, 0);\n")
+            }
             _ => format!("INSERT INTO {table} (id, v) VALUES ({new}, {id});\n"),
         }
     }
@@ -202,7 +211,10 @@ impl Author {
         let change = match (self.rng.u8(..7), added.last().cloned()) {
             (0, _) => {
                 let rows: Vec<_> = (1..200).map(|id| format!("({id}, {new})")).collect();
-                return format!("TRUNCATE {table}; INSERT INTO {table} (id, v) VALUES {};\n", rows.join(","));
+                return format!(
+                    "TRUNCATE {table}; INSERT INTO {table} (id, v) VALUES {};\n",
+                    rows.join(",")
+                );
             }
             (1, Some(last)) => {
                 added.pop();
@@ -212,7 +224,9 @@ impl Author {
                 added.splice(added.len() - 1.., [name.clone()]);
                 format!("RENAME COLUMN {last} TO {name}")
             }
-            (3, Some(last)) if self.is_postgres => format!("ALTER {last} DROP DEFAULT, ALTER {last} TYPE text"),
+            (3, Some(last)) if self.is_postgres => {
+                format!("ALTER {last} DROP DEFAULT, ALTER {last} TYPE text")
+            }
             (3, Some(last)) => format!("MODIFY {last} varchar(20)"),
             (choice, _) => {
                 added.push(name.clone());
@@ -220,7 +234,8 @@ impl Author {
             }
         };
         let fill = added.last().filter(|_| self.rng.bool());
-        let fill = fill.map(|last| format!("UPDATE {table} SET {last} = '{new}' WHERE id % 97 = 0;\n"));
+        let fill =
+            fill.map(|last| format!("UPDATE {table} SET {last} = '{new}' WHERE id % 97 = 0;\n"));
         format!("ALTER TABLE {table} {change};\n{}", fill.unwrap_or_default())
     }
 
@@ -236,7 +251,8 @@ impl Author {
                 }
                 1 => {
                     ids[at] = new;
-                    expected.extend([format!("UPDATE-DELETE {id}"), format!("UPDATE-INSERT {new}")]);
+                    expected
+                        .extend([format!("UPDATE-DELETE {id}"), format!("UPDATE-INSERT {new}")]);
                     format!("UPDATE keyed SET id = {new} WHERE id = {id};\n")
                 }
                 2 => {
