@@ -15,6 +15,7 @@ use crate::Usage;
 use crate::global::{Global, read_file};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(crate) struct Args {
     /// postgres://USER@HOST/DATABASE, mysql://USER@HOST/DATABASE (also MariaDB), or
     /// oracle://USER@HOST/SERVICE (never run against Oracle). It may end in ?sslmode=verify-full
@@ -37,7 +38,7 @@ pub(crate) struct Args {
 }
 
 /// What is particular to one kind of database.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Options for one kind of database")]
 pub(crate) struct Particulars {
     /// PostgreSQL: a replication slot of your own, in place of one that rowonce makes
