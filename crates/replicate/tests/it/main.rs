@@ -2,5 +2,6 @@
 
 mod engine;
 mod mysql;
+mod oracle;
 mod scripted;
 mod support;
