@@ -1,12 +1,15 @@
 """A real server, and Google's clients pointed at it with anonymous credentials."""
 
+import contextlib
 import json
 import os
 import re
 import subprocess
 
 import grpc
+import psycopg
 import pytest
+from datastreams import Api, Database
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 from google.cloud.bigquery import SchemaField
@@ -40,6 +43,23 @@ class Server:
         self.process.kill()
         self.process.communicate()
         self.channel.close()
+
+
+@contextlib.contextmanager
+def database_server(name):
+    """Gives the superuser's URL. The server ends when its input closes."""
+    command = [os.environ["ROWONCE_TESTBED"], name]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as bed:
+        url = bed.stdout.readline().strip()
+        assert "@127.0.0.1:" in url, f"{name} did not start"
+        yield url
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Lets `-k "not postgres"` leave out the tests that need it."""
+    for item in items:
+        item.extra_keyword_matches.update({"postgres"}.intersection(item.fixturenames))
 
 
 @pytest.fixture
@@ -102,3 +122,26 @@ def cat(url):
         return [json.loads(line) for line in printed.splitlines()]
 
     return rows
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The superuser's login to a real server."""
+    with database_server("postgres") as url:
+        login = psycopg.conninfo.conninfo_to_dict(url)
+        yield {key: login[key] for key in ("host", "port", "user", "password")}
+
+
+@pytest.fixture
+def database(postgres):
+    database = Database(postgres)
+    yield database
+    database.drop()
+
+
+@pytest.fixture(params=["grpc", "rest"])
+def api(request, server):
+    api = Api(server, request.param)
+    yield api
+    for stream in api.list_streams(parent=api.parent):
+        api.delete_stream(name=stream.name).result()

@@ -87,6 +87,14 @@ pub(super) fn source(
             let options = Options { slot, publication, is_managed: false };
             Ok(Arc::new(Postgres::new(connection, options, scope)))
         }
+        #[cfg(feature = "mysql")]
+        Config::MysqlSourceConfig(it) => {
+            use rowonce_wire::datastream::mysql_source_config::CdcMethod;
+
+            use crate::source::mysql::{Mysql, Options};
+            let uses_gtids = matches!(it.cdc_method, Some(CdcMethod::Gtid(_)));
+            Ok(Arc::new(Mysql::new(connection, Options { uses_gtids, ..<_>::default() }, scope)))
+        }
         _ => Err(unsupported(
             &format!(
                 "{} in this build",
