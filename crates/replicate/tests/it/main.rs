@@ -3,5 +3,6 @@
 mod engine;
 mod mysql;
 mod oracle;
+mod postgres;
 mod scripted;
 mod support;

@@ -7,6 +7,7 @@ mod chunks;
 mod client;
 mod copy;
 mod decoder;
+mod exercise;
 mod follow;
 mod login;
 mod lookup;
@@ -24,6 +25,8 @@ use std::sync::atomic::AtomicU32;
 use parking_lot::Mutex;
 use rowonce_transport::async_trait;
 use tokio::sync::Semaphore;
+
+pub use self::exercise::exercise_decoders;
 
 use self::catalog::Entry;
 use self::client::Client;

@@ -163,7 +163,11 @@ async fn help(config: Arc<Config>, begin: String, job: Arc<Job>) -> Result<()> {
 
 fn import(snapshot: &str) -> String {
     let snapshot = literal(snapshot);
-    format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {snapshot}")
+    // Without statistics the planner would sort the rest of the table to find each chunk's end.
+    format!(
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {snapshot}; \
+         SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0"
+    )
 }
 
 /// Unlike LOCK TABLE, it needs no more rights than the copy.
