@@ -123,6 +123,11 @@ async fn read(
                 }
                 (b'E', _) => return Err(interruption(server_error(body))),
                 (b'c' | b'C', _) => return Err(Error::unavailable("PostgreSQL is shutting down")),
+                // From 18 on, the server only warns that it skips a missing publication's changes.
+                (b'N', _) if memchr::memmem::find(body, b"\0RLoadPublications\0").is_some() => {
+                    let warning = Error { reason: reason::UNDEFINED, ..server_error(body) };
+                    return Err(interruption(warning));
+                }
                 (b'N' | b'S', _) => {}
                 _ => return Err(malformed("a message of the log")),
             }

@@ -36,6 +36,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("default_transaction_isolation", "read committed"),
     ("default_transaction_read_only", "off"),
     ("synchronous_commit", "local"),
+    ("client_min_messages", "warning"),
     ("jit", "off"),
 ];
 
