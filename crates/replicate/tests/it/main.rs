@@ -1,5 +1,6 @@
 //! Sources and the engine, against real databases and a real store.
 
+mod certificates;
 mod engine;
 mod mysql;
 mod oracle;

@@ -1,11 +1,18 @@
 //! Logins, TLS, rights and settings.
 
-use rowonce_replicate::source::{Check, Secret, Source, Start, TlsMode, Verdict};
-use rowonce_testbed::Flavor;
+use std::sync::Arc;
+
+use rowonce_replicate::source::{Check, Secret, Source, Start, Tls, TlsMode, Verdict};
+use rowonce_testbed::{Flavor, Mysql as Server};
 
 use super::database::Database;
+use crate::certificates::{authority, issue};
 
-on_both!(each_fix_meets_its_requirement, a_failed_login_is_a_failed_check);
+on_both!(
+    each_fix_meets_its_requirement,
+    a_failed_login_is_a_failed_check,
+    each_tls_mode_demands_what_it_says
+);
 
 async fn with(database: &Database, verdict: Verdict) -> Vec<Check> {
     database.source().check().await.into_iter().filter(|it| it.verdict == verdict).collect()
@@ -71,4 +78,62 @@ async fn a_failed_login_is_a_failed_check(flavor: Flavor) {
     assert!(checks[1..].iter().all(|check| check.verdict == Verdict::NotExecuted));
     assert!(!format!("{checks:?} {:?}", database.source()).contains("not-the-password"));
     assert_eq!(database.source().tables().await.unwrap_err().reason, "LOGIN_FAILED");
+}
+
+async fn each_tls_mode_demands_what_it_says(flavor: Flavor) {
+    let (ours, theirs) = (authority(), authority());
+    let (certificate, key) = issue(&ours, "db.test");
+    let server = Server::builder(flavor).tls(&certificate, &key).client_authority(&ours.pem());
+    let mut database = Database::on(Arc::new(server.start()));
+    database.sql(
+        "CREATE USER secure REQUIRE SSL; CREATE USER known REQUIRE X509;
+         GRANT ALL ON *.* TO secure, known; CREATE TABLE t (id int)",
+    );
+    let tls = |mode, ca_certificate, name: Option<&str>| Tls {
+        mode,
+        ca_certificate,
+        server_name: name.map(str::to_owned),
+        client_identity: None,
+    };
+    let full = tls(TlsMode::VerifyFull, Some(ours.pem()), Some("db.test"));
+    let (certificate, key) = issue(&ours, "known");
+    let with_identity = Tls { client_identity: Some((certificate, Secret(key))), ..full.clone() };
+    database.connection.password = Secret::default();
+    for (user, tls, refusal) in [
+        ("secure", tls(TlsMode::Disable, None, None), Some("LOGIN_FAILED")),
+        ("secure", tls(TlsMode::Prefer, None, None), None),
+        ("secure", tls(TlsMode::Require, None, None), None),
+        ("secure", tls(TlsMode::VerifyCa, Some(ours.pem()), None), None),
+        ("secure", tls(TlsMode::VerifyCa, Some(theirs.pem()), None), Some("TLS_FAILED")),
+        ("secure", tls(TlsMode::VerifyFull, Some(ours.pem()), None), Some("TLS_FAILED")),
+        ("secure", full.clone(), None),
+        ("known", full, Some("LOGIN_FAILED")),
+        ("known", with_identity, None),
+    ] {
+        (database.connection.user, database.connection.tls) = (user.into(), tls.clone());
+        let error = database.source().tables().await.err();
+        assert_eq!(error.as_ref().map(|it| it.reason), refusal, "{user} {:?}: {error:?}", tls.mode);
+    }
+    assert_eq!(database.log_of("INSERT INTO t VALUES (1)").await, ["t +1"]);
+    assert_eq!(database.rows("t").await, ["1"]);
+}
+
+#[tokio::test]
+async fn mariadb_with_folded_names_a_filtered_log_and_no_tls() {
+    let server = Server::builder(Flavor::Mariadb).setting("lower-case-table-names", "1");
+    let server = server.setting("binlog-ignore-db", "unlogged").setting("skip-ssl", "1");
+    let mut database = Database::on(Arc::new(server.start()));
+    let log = database.log_of("CREATE TABLE Ab (id int); INSERT INTO aB VALUES (1); TRUNCATE AB");
+    assert_eq!(log.await, ["altered", "ab +1", "ab truncated"]);
+
+    database.sql("CREATE DATABASE unlogged; CREATE TABLE unlogged.t (id int)");
+    database.scope.selection.include.clear();
+    let failed = with(&database, Verdict::Failed).await;
+    assert_eq!(
+        Vec::from_iter(failed.iter().map(|it| &it.message)),
+        ["the binary log leaves out unlogged"]
+    );
+
+    database.connection.tls.mode = TlsMode::Require;
+    assert_eq!(database.source().tables().await.unwrap_err().reason, "TLS_FAILED");
 }

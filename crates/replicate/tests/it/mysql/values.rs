@@ -163,6 +163,20 @@ async fn mysql_writes_its_binary_json_as_the_server_does() {
 }
 
 #[tokio::test]
+async fn mysql_keeps_the_character_sets_of_columns_after_a_vector() {
+    let database = Database::new(Flavor::Mysql).await;
+    // Before version 9 there are none, and the same bytes are a blob.
+    let vector =
+        if database.sql("SELECT VERSION()").starts_with("8.") { "blob" } else { "vector(1)" };
+    let cases: &[Case] = &[
+        (vector, Kind::String, &[("x'0000803f'", "0000803f")]),
+        ("text CHARSET latin1", Kind::String, &[("'é'", "é")]),
+        ("text", Kind::String, &[("'é'", "é")]),
+    ];
+    check(&database, cases).await;
+}
+
+#[tokio::test]
 async fn mariadb_has_types_that_its_log_shows_as_others() {
     let quoted = |text: &'static str| (format!("'{text}'"), text);
     let uuids = ["123e4567-e89b-12d3-a456-426614174000", "00112233-4455-7677-c899-aabb00000000"];

@@ -147,6 +147,7 @@ impl<'a> Reader<'a> {
             kind::XA_PREPARE if event.body.first() == Some(&0) => self.prepare(),
             kind::XA_PREPARE => self.commit(&event),
             kind::LOAD_QUERY => Ok(self.statement_format()),
+            kind::INCIDENT if self.is_old_incident().await? => Ok(Step::Nothing),
             kind::INCIDENT => {
                 let gap = self.gap("BINLOG_INCIDENT", "the server noted that changes are missing");
                 match &self.open {
@@ -282,6 +283,17 @@ impl<'a> Reader<'a> {
         let what = "a change was logged as a statement, without its rows; keep binlog_format = ROW \
                     in every session";
         self.gap("BINLOG_STATEMENT_FORMAT", what)
+    }
+
+    /// MariaDB's incidents have no GTID, so it sends those too that lie before the place asked for.
+    async fn is_old_incident(&mut self) -> Result<bool> {
+        if self.open.is_some() || !matches!(self.given, Place::Mariadb(_)) {
+            return Ok(false);
+        }
+        let (mut session, end) = (self.source.session().await?, self.stream.end.clone());
+        let before = session.mariadb_or_file_place(&end.name, end.offset, true).await?;
+        self.source.keep(session);
+        Ok(self.given.has_all(&before) && self.order() > before.order())
     }
 
     /// A gap that is only being reread has been dealt with.

@@ -98,14 +98,17 @@ impl Parser<'_> {
     }
 
     fn effects(&mut self, verb: &str) -> Option<Vec<Effect>> {
+        if verb == "TRUNCATE" {
+            self.tokens.eat("TABLE");
+            return Some(vec![Effect::Truncated(self.table()?)]);
+        }
         let replaces = verb == "CREATE" && self.tokens.eat("OR") && self.tokens.eat("REPLACE");
         self.tokens.skip_all("ONLINE OFFLINE NO_WRITE_TO_BINLOG LOCAL UNIQUE FULLTEXT SPATIAL");
         let drops_rows = self.tokens.eat("IGNORE");
         let is_table = self.tokens.eat("TABLE TABLES");
-        let is_schema = !is_table && verb != "TRUNCATE" && self.tokens.eat("DATABASE SCHEMA");
+        let is_schema = !is_table && self.tokens.eat("DATABASE SCHEMA");
         self.skip_condition();
         Some(match verb {
-            "TRUNCATE" => vec![Effect::Truncated(self.table()?)],
             "DROP" | "CREATE" if is_schema && (replaces || verb == "DROP") => {
                 vec![Effect::SchemaDropped(self.name()?)]
             }
@@ -134,9 +137,6 @@ impl Parser<'_> {
 
     fn alter(&mut self, mut changes_rows: bool) -> Option<Vec<Effect>> {
         let (table, mut effects) = (self.table()?, Vec::new());
-        if self.tokens.eat("NOWAIT WAIT") {
-            self.tokens.eat("0 1 2 3 4 5 6 7 8 9");
-        }
         let (mut clause, mut depth) = (Vec::new(), 0);
         while let Some(token) = self.tokens.next() {
             depth += i32::from(token == Token::Sign('(')) - i32::from(token == Token::Sign(')'));
@@ -196,6 +196,8 @@ fn keeps_rows(clause: &[Token]) -> bool {
     let has = |keywords| clause.iter().any(|token| token.is(keywords));
     match clause {
         [] => true,
+        // Rows are dropped if the new partitions do not list their values.
+        _ if has("REORGANIZE") && has("IN") => false,
         _ if has("ENGINE") && !has("InnoDB") => false,
         [verb, what, ..] if verb.is("ADD") && what.is("PARTITION") => true,
         [verb, what, ..] if verb.is("ADD DROP RENAME") && what.is(INDEXES) => !has("PRIMARY"),
@@ -230,6 +232,7 @@ mod tests {
     fn names_are_found_among_comments_and_quotes() {
         for (sql, expected) in [
             ("truncate t", "truncated d.t"),
+            ("TRUNCATE online.t", "truncated online.t"),
             ("/* a */ TRUNCATE -- b\n TABLE # c\n `x``y` . é$1", "truncated x`y.é$1"),
             ("/*!40000 TRUNCATE */ /*M!100100 TABLE t*/", "truncated d.t"),
             ("SET STATEMENT a='FOR' FOR TRUNCATE t", "truncated d.t"),
@@ -274,6 +277,7 @@ mod tests {
             "TRUNCATE PARTITION ALL",
             "COMMENT 'x' ENGINE=BLACKHOLE",
             "IMPORT TABLESPACE",
+            "REORGANIZE PARTITION p INTO (PARTITION q VALUES IN (1))",
         ] {
             assert_eq!(parse(&format!("ALTER TABLE t {clauses}"), 0), "rewritten d.t", "{clauses}");
         }

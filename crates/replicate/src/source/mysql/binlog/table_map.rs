@@ -304,3 +304,38 @@ fn unmet(what: &str, setting: &str) -> Invalid {
          backfill the table"
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn damaged_descriptions_and_rows_never_panic() {
+        const TYPES: [u8; 24] = [
+            1, 2, 3, 4, 5, 8, 9, 10, 13, 15, 16, 17, 18, 19, 140, 141, 242, 245, 245, 246, 252,
+            254, 255, 7,
+        ];
+        let (mut random, mut read) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let sql_type = TYPES[random.usize(..TYPES.len())];
+            // Small numbers make plausible lengths.
+            let mut byte = || if random.u8(..4) == 0 { random.u8(..) } else { random.u8(..16) };
+            let map = [1, sql_type, 2, byte(), byte(), 0, 4, 2, 1, b'c'];
+            let mut event = vec![0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0];
+            event.extend((0..40).map(|_| byte()));
+            let mut decode = || {
+                let map = TableMap::parse(Cursor(&map), true)?;
+                let decoder =
+                    map.decoder(TableId::new("d", "t"), &HashMap::new(), &HashMap::new())?;
+                let (mut unpacked, mut rows) = (Vec::new(), Rows::default());
+                let mut images = decoder.images(kind::ROWS[0], &event, &mut unpacked)?;
+                while decoder.next(&mut images, &mut rows, &mut Vec::new())?.is_some() {
+                    read += 1;
+                }
+                Parsed::Ok(())
+            };
+            _ = decode();
+        }
+        assert!(read > 50_000, "{read}");
+    }
+}
