@@ -113,3 +113,13 @@ def test_the_guard_and_the_metrics_cover_it(call, url):
     assert call("GET", "streams") == {}
     metrics = requests.get(f"{url}/metrics", timeout=60).text
     assert 'rowonce_calls_total{method="ListStreams",code="Ok"}' in metrics
+
+
+def test_a_profile_of_oracle_is_checked_by_its_driver(call, closed_port):
+    oracle = {"hostname": "127.0.0.1", "port": closed_port, "username": "app", "password": "24680"}
+    body = {"displayName": "Oracle", "oracleProfile": oracle | {"databaseService": "shop"}}
+    failed = finished(call, call("POST", "connectionProfiles?connectionProfileId=o", body))
+    [check] = failed["metadata"]["validationResult"]["validations"]
+    assert check["state"] == "FAILED" and "24680" not in str(failed)
+    discover = {"connectionProfile": body}
+    call("POST", "connectionProfiles:discover", discover, expect=503)

@@ -95,6 +95,15 @@ pub(super) fn source(
             let uses_gtids = matches!(it.cdc_method, Some(CdcMethod::Gtid(_)));
             Ok(Arc::new(Mysql::new(connection, Options { uses_gtids, ..<_>::default() }, scope)))
         }
+        #[cfg(feature = "oracle")]
+        Config::OracleSourceConfig(it) => {
+            use rowonce_wire::datastream::oracle_source_config::LargeObjectsHandling as Handling;
+
+            use crate::source::oracle::{Options, Oracle};
+            let streams_large_objects =
+                matches!(it.large_objects_handling, Some(Handling::StreamLargeObjects(_)));
+            Ok(Arc::new(Oracle::new(connection, Options { streams_large_objects }, scope)))
+        }
         _ => Err(unsupported(
             &format!(
                 "{} in this build",
