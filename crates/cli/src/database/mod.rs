@@ -128,6 +128,11 @@ impl Database {
                 let options = source::mysql::Options { uses_gtids: particulars.gtid, server_id };
                 Ok(Arc::new(source::mysql::Mysql::new(connection, options, scope)))
             }
+            #[cfg(feature = "oracle")]
+            Engine::Oracle => {
+                let options = source::oracle::Options { streams_large_objects: true };
+                Ok(Arc::new(source::oracle::Oracle::new(connection, options, scope)))
+            }
             #[allow(unreachable_patterns, reason = "it depends on the features")]
             other => bail!("this rowonce was built without {other:?}; build it with that feature"),
         }
