@@ -54,7 +54,7 @@ pub(super) fn silent_change(old: &Table, new: &Table, is_reselected: bool) -> Op
     };
     if old.identity != new.identity {
         Some("the table was made anew")
-    } else if old.revision != new.revision || old.key != new.key {
+    } else if !new.extends(old) || old.key != new.key {
         Some("the table was altered in a way that the log does not show")
     } else if new.columns.iter().any(has_values) {
         Some("a column has values that the log does not show")
@@ -95,6 +95,14 @@ mod tests {
             |new: &[&str]| silent_change(&table(&["id", "a="]), &table(new), false).is_some();
         assert!(!changes(&["id", "a=", "b"]) && !changes(&["id"]) && !changes(&["a", "id"]));
         assert!(changes(&["id", "a", "b="]) && changes(&["id", "b"]));
+    }
+
+    #[test]
+    fn a_list_of_words_may_grow() {
+        let at = |revision: &str| Table { revision: revision.into(), ..table(&["id"]) };
+        let changes = |old, new| silent_change(&at(old), &at(new), false).is_some();
+        assert!(!changes("+ a b", "+ a c b") && !changes("a", "a"));
+        assert!(changes("+ a b", "+ a c") && changes("a", "a b"));
     }
 
     #[test]

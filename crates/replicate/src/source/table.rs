@@ -1,5 +1,6 @@
 //! A source's tables and columns.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use rowonce_rows::Type;
@@ -28,6 +29,8 @@ pub struct Table {
     pub identity: String,
     /// Changes when rows may have changed without row events, as by a rewriting ALTER or a detached
     /// partition. Empty if the log tells of all that by [`Event::Rewritten`](super::Event).
+    ///
+    /// One that begins with `+` is a list of words, and changes only by losing one of them.
     pub revision: String,
     /// Whether a table that appears under this name has all its rows in the log.
     pub is_logged_from_birth: bool,
@@ -80,6 +83,16 @@ pub struct Shape {
     pub table: TableId,
     /// The name and type of each cell, as the catalog would have given them then.
     pub columns: Vec<(String, Option<Kind>)>,
+}
+
+impl Table {
+    /// Whether its revision vouches for all that an earlier description's did.
+    pub(crate) fn extends(&self, earlier: &Self) -> bool {
+        let words: HashSet<_> = self.revision.split(' ').collect();
+        self.revision == earlier.revision
+            || earlier.revision.starts_with('+')
+                && earlier.revision.split(' ').all(|word| words.contains(word))
+    }
 }
 
 impl TableId {
