@@ -22,6 +22,7 @@ const TICK: Duration = Duration::from_millis(50);
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 /// The log is read again for at most one part in this many of the time.
 const REWIND_SHARE: u32 = 5;
+const RETRY_BACKFILL_AFTER: Duration = Duration::from_secs(2);
 /// With more tables than this, writers share their connections.
 const MAX_OWN_CONNECTIONS: usize = 100;
 
@@ -182,7 +183,10 @@ impl Session {
     /// Starts the backfills whose turn it is: those that were cut off, then the oldest requests.
     async fn launch(&mut self) -> Result<()> {
         let active = self.sinks.iter().filter(|sink| sink.task.is_some()).count();
-        let waits = |sink: &Sink| sink.object.job.is_running() && sink.task.is_none();
+        let now = Instant::now();
+        let waits = |sink: &Sink| {
+            sink.object.job.is_running() && sink.task.is_none() && sink.next_try <= now
+        };
         let mut waiting: Vec<_> =
             (0..self.sinks.len()).filter(|&at| waits(&self.sinks[at])).collect();
         let job = |at: usize| &self.sinks[at].object.job;
@@ -229,6 +233,14 @@ impl Session {
         let problem = match outcome {
             Ok(()) | Err(Fault::State(StateError::Refused(_))) => None,
             Err(Fault::Table(problem)) => Some(problem),
+            // It may concern this table alone, as a lock does. If not, the log fails too.
+            Err(Fault::Source(error)) if error.kind == ErrorKind::Unavailable => {
+                self.sinks[at].next_try = Instant::now() + RETRY_BACKFILL_AFTER;
+                let why = Fault::Source(error).problem();
+                self.change(at, |_, object| object.job.handle_delayed(run, why.clone())).await?;
+                self.sinks[at].task = None;
+                return Ok(());
+            }
             Err(Fault::Source(error)) if error.kind == ErrorKind::Refused => {
                 Some(Fault::Source(error).problem())
             }

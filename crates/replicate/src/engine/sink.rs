@@ -6,6 +6,7 @@ use rowonce_client::writer::{AtLeastOnceWriter, ExactlyOnceWriter, WriterBuilder
 use rowonce_rows::Batch;
 use serde::{Deserialize, Serialize};
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use super::Context;
 use super::layout::{Effect, Layout, Stamp};
@@ -25,6 +26,8 @@ pub(super) struct Sink {
     pub(super) layout: Option<(Arc<Shape>, Layout)>,
     pub(super) skipped: Option<Skipped>,
     pub(super) task: Option<Task>,
+    /// No backfill is launched before this.
+    pub(super) next_try: Instant,
     /// The last event that it has dealt with.
     pub(super) done: Mark,
     /// The transaction that it saw last, by the session's count, and its events in that.
@@ -73,6 +76,7 @@ impl Sink {
             layout: None,
             skipped: None,
             task: None,
+            next_try: Instant::now(),
             done: Mark::default(),
             counted: (0, 0),
             is_dirty: false,

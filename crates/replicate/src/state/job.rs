@@ -16,7 +16,7 @@ pub struct Job {
     pub started_nanos: Option<i64>,
     /// When that run ended.
     pub ended_nanos: Option<i64>,
-    /// Why it failed or is unsupported.
+    /// Why it failed, is unsupported, or had to be tried again.
     pub errors: Vec<Problem>,
     /// The rows of a partial backfill.
     pub filter: Option<Filter>,
@@ -128,6 +128,13 @@ impl Job {
         rows: u64,
     ) -> Result<(), Refusal> {
         self.check(run).map(|()| (self.progress, self.rows) = (progress, rows))
+    }
+
+    /// The run will be tried again. A problem that lasts keeps the time at which it arose.
+    pub(crate) fn handle_delayed(&mut self, run: u64, why: Problem) {
+        if self.check(run).is_ok() && self.errors.iter().all(|it| it.message != why.message) {
+            self.errors = vec![why];
+        }
     }
 
     pub(crate) fn handle_committing(&mut self, run: u64, rows: u64) -> Result<(), Refusal> {

@@ -2,7 +2,7 @@
 
 use rowonce_replicate::source::{Kind, Start};
 use rowonce_replicate::state::{JobState, Trigger};
-use rowonce_replicate::{Backfill, DifferenceKind, Failure, Mode, Pattern, Until, verify};
+use rowonce_replicate::{Backfill, DifferenceKind, Failure, Mode, Pattern, Phase, Until, verify};
 use serde_json::json;
 
 use crate::scripted::{Scripted, column};
@@ -284,4 +284,24 @@ async fn the_write_mode_cannot_change() {
     rig.sync().await;
     rig.spec.mode = Mode::AppendOnly;
     assert_eq!(rig.try_sync().await.unwrap_err().problem().reason, "MODE_CHANGED");
+}
+
+#[tokio::test]
+async fn a_locked_table_is_tried_again_while_the_others_go_on() {
+    let (source, rig) = rig(Mode::Merge, false).await;
+    source.create("other", true, []);
+    source.edit(|it| it.locked = "t".into());
+    rig.while_running(async |replicator| {
+        until(async || replicator.status().borrow().phase == Phase::Running).await;
+        until(async || !rig.object("s", "t").await.job.errors.is_empty()).await;
+        source.change("t", Some(1), None);
+        source.change("other", None, Some("1,1"));
+        until(async || rig.rows("s_other").await.len() == 1).await;
+        assert_eq!(replicator.status().borrow().phase, Phase::Running);
+        source.edit(|it| it.locked.clear());
+        until(async || rig.object("s", "t").await.job.state == JobState::Completed).await;
+    })
+    .await;
+    assert_eq!(rig.object("s", "t").await.job.errors, []);
+    rig.assert_equal().await;
 }

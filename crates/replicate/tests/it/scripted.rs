@@ -25,6 +25,8 @@ pub(crate) struct Database {
     pub(crate) purged: u64,
     /// How many more rows backfills may read. None for any number.
     pub(crate) allowance: Option<usize>,
+    /// A table of which no snapshot can be had for now.
+    pub(crate) locked: String,
     pub(crate) copied_rows: usize,
     pub(crate) snapshots: usize,
 }
@@ -184,6 +186,9 @@ impl Source for Scripted {
     }
 
     async fn snapshot(&self, table: &TableId) -> Result<Box<dyn Snapshot>> {
+        if self.0.borrow().locked == table.name {
+            return Err(Error::unavailable("the table is locked"));
+        }
         let mut frozen = None;
         self.edit(|database| {
             let (table, rows) = database.tables[&table.name].clone();

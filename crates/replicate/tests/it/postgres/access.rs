@@ -1,6 +1,5 @@
 //! Logins, TLS, rights, and the checks that say how to get them.
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rowonce_replicate::source::postgres::{Options, Postgres};
 use rowonce_replicate::source::{
     Check, Connection, ErrorKind, Secret, Source, Start, TableId, Tls, TlsMode, Verdict,
@@ -8,6 +7,7 @@ use rowonce_replicate::source::{
 use rowonce_replicate::{Mode, Pattern};
 
 use super::{Database, Server, log, scope, table};
+use crate::certificates::{authority, issue};
 use crate::support::Rig;
 
 const TABLE: &str = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1);";
@@ -102,20 +102,6 @@ async fn discovery_needs_no_slot_and_only_selected_tables_are_published() {
     let source = Postgres::new(database.connection(), database.options(true), narrow);
     assert_eq!(log(&source, &from).await.unwrap(), ["t +2"]);
     assert_eq!(database.sql("SELECT tablename FROM pg_publication_tables"), "t");
-}
-
-fn authority() -> CertifiedIssuer<'static, KeyPair> {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-}
-
-/// A certificate and its key.
-fn issue(authority: &CertifiedIssuer<KeyPair>, name: &str) -> (String, String) {
-    let (mut params, key) =
-        (CertificateParams::new([name.into()]).unwrap(), KeyPair::generate().unwrap());
-    params.distinguished_name.push(DnType::CommonName, name);
-    (params.signed_by(&key, authority).unwrap().pem(), key.serialize_pem())
 }
 
 #[tokio::test]
