@@ -10,8 +10,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use rowonce_benches::quartiles;
 use rowonce_transport::{AppendOptions, WriteApi};
 
+use crate::report::verdict;
 use crate::server::{Server, check, events_plan};
-use crate::verdict;
 
 const ROUNDS: usize = 15;
 const APPENDS_PER_ROUND: usize = 64;

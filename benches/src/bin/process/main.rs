@@ -1,7 +1,13 @@
-//! `process BINARY [9|10|memory]…`: measures the real binary, and exits with 1 if a target is missed.
+//! `process BINARY PART…`: measures the real binary, and exits with 1 if a target is missed.
 
+mod consume;
 mod durable;
+mod event;
 mod memory;
+mod nats;
+mod poll;
+mod replicate;
+mod report;
 mod server;
 
 use std::path::Path;
@@ -9,7 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-const USAGE: &str = "usage: process BINARY [9|10|memory]…";
+const USAGE: &str = "usage: process BINARY [9|10|11|12|13|polls|delay|memory|transaction]…";
 
 fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
@@ -22,15 +28,16 @@ fn main() -> Result<ExitCode> {
         all_met &= match row.as_str() {
             "9" => runtime.block_on(durable::ingest(binary))?,
             "10" => runtime.block_on(durable::latency(binary))?,
+            "11" => runtime.block_on(consume::beside_nats(binary))?,
+            "12" => runtime.block_on(replicate::backfill(binary))?,
+            "13" => runtime.block_on(replicate::drain(binary))?,
+            "polls" => runtime.block_on(poll::all(binary))?,
+            "delay" => runtime.block_on(replicate::delay(binary))?,
+            "transaction" => runtime.block_on(replicate::large_transaction(binary))?,
             "memory" => runtime.block_on(memory::all(binary))?,
             _ => bail!(USAGE),
         };
         println!();
     }
     Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn verdict(finding: impl std::fmt::Display, is_met: bool) -> bool {
-    println!("  {finding}: {}", if is_met { "met" } else { "MISSED" });
-    is_met
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -13,8 +13,8 @@ use rowonce_rows::{Field, Plan, Schema, Type};
 use rowonce_transport::TableApi;
 use rowonce_wire::ProtoRows;
 
+use crate::report::verdict;
 use crate::server::{Running, Server, events_plan, rowonce, scratch};
-use crate::verdict;
 
 const STARTS: usize = 11;
 const CONNECTIONS: usize = 500;
@@ -89,14 +89,19 @@ fn load(binary: &Path, format: Format, name: &str) -> Result<bool> {
 
     let mut command = rowonce(binary, &folder);
     command.args(["load", "bench.rows"]).arg(&path).stdout(Stdio::null()).stderr(Stdio::null());
+    let peak = peak_until_exit(&mut command).with_context(|| format!("loading {name}"))?;
+    Ok(under(&format!("load, {} MiB in {name}", fs::metadata(path)?.len() >> 20), peak, 256.0))
+}
+
+pub(crate) fn peak_until_exit(command: &mut Command) -> Result<f64> {
     let (mut process, mut peak) = (Running(command.spawn()?), f64::INFINITY);
     // The figure only rises, and goes with the process.
     while let Ok(so_far) = peak_mib(&process) {
         peak = so_far;
         std::thread::sleep(Duration::from_millis(1));
     }
-    ensure!(process.0.wait()?.success(), "loading {name} failed");
-    Ok(under(&format!("load, {} MiB in {name}", fs::metadata(path)?.len() >> 20), peak, 256.0))
+    ensure!(process.0.wait()?.success(), "the command failed");
+    Ok(peak)
 }
 
 fn under_the_servers_bound(load: &str, server: &Server) -> Result<bool> {
@@ -104,7 +109,7 @@ fn under_the_servers_bound(load: &str, server: &Server) -> Result<bool> {
     Ok(under(&what, peak_mib(&server.process)?, 512.0))
 }
 
-fn under(what: &str, mib: f64, bound: f64) -> bool {
+pub(crate) fn under(what: &str, mib: f64, bound: f64) -> bool {
     verdict(format_args!("{what}: {mib:.0} MiB, must be under {bound}"), mib < bound)
 }
 

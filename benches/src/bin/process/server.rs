@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use rowonce::Client;
 use rowonce_benches::{Format, Workload};
 use rowonce_rows::{Batch, JsonEncoder, Plan};
 use rowonce_transport::remote::{Options, Remote};
@@ -23,6 +24,7 @@ pub(crate) struct Server {
     pub(crate) process: Running,
     pub(crate) remote: Remote,
     pub(crate) folder: TempDir,
+    url: String,
 }
 
 pub(crate) struct Destination {
@@ -32,14 +34,35 @@ pub(crate) struct Destination {
 
 impl Server {
     pub(crate) fn start(binary: &Path) -> Result<Self> {
-        let folder = scratch(binary)?;
+        Self::start_in(binary, scratch(binary)?)
+    }
+
+    /// Another process on the same store.
+    pub(crate) fn restarted(self, binary: &Path) -> Result<Self> {
+        drop(self.process);
+        Self::start_in(binary, self.folder)
+    }
+
+    /// The same, once all of the store is compacted.
+    pub(crate) fn compacted(self, binary: &Path) -> Result<Self> {
+        drop(self.process);
+        let compact = rowonce(binary, &self.folder).arg("compact").output()?;
+        ensure!(compact.status.success(), "{}", String::from_utf8_lossy(&compact.stderr));
+        Self::start_in(binary, self.folder)
+    }
+
+    pub(crate) async fn client(&self) -> Result<Client> {
+        Ok(Client::connect(&self.url).await?)
+    }
+
+    fn start_in(binary: &Path, folder: TempDir) -> Result<Self> {
         let mut serve = rowonce(binary, &folder);
         serve.args(["serve", "--listen", "127.0.0.1:0", "--log", "warn"]).stdout(Stdio::piped());
         let (mut process, mut line) = (Running(serve.spawn()?), String::new());
         BufReader::new(process.0.stdout.take().context("no output")?).read_line(&mut line)?;
         let url = line.trim_end().strip_prefix("listening on ").context("serve did not start")?;
         let options = Options { grpc_url: url.into(), rest_url: url.into(), ..Options::default() };
-        Ok(Self { process, remote: Remote::new(options)?, folder })
+        Ok(Self { process, remote: Remote::new(options)?, folder, url: url.into() })
     }
 
     /// A table in a dataset of the same name.

@@ -1,0 +1,76 @@
+//! The events workload as a reader sees it, and a proof that two readers saw the same rows.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+#[derive(Deserialize)]
+pub(crate) struct Event<'a> {
+    pub(crate) id: u64,
+    user_id: u64,
+    ts: &'a str,
+    kind: &'a str,
+    country: &'a str,
+    session: &'a str,
+    latency: f64,
+    score: f64,
+    mobile: bool,
+    ok: bool,
+    amount: &'a str,
+    #[serde(borrow)]
+    note: Option<Text<'a>>,
+}
+
+/// serde borrows a `Cow` only where it is a field of its own.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// Covers every value of some rows, in any order of the rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Digest {
+    pub(crate) rows: usize,
+    sum: u64,
+}
+
+impl Digest {
+    #[inline]
+    pub(crate) fn add(&mut self, event: &Event) {
+        let hash = |text: &str| xxh3_64(text.as_bytes());
+        let words = [
+            event.id,
+            event.user_id,
+            hash(without_last_zeros(event.ts.trim_end_matches('Z'))),
+            hash(event.kind),
+            hash(event.country),
+            hash(event.session),
+            event.latency.to_bits(),
+            event.score.to_bits(),
+            u64::from(event.mobile) << 1 | u64::from(event.ok),
+            hash(without_last_zeros(event.amount)),
+            event.note.as_ref().map_or(0, |note| hash(&note.0)),
+        ];
+        self.sum = self.sum.wrapping_add(xxh3_64(words.map(u64::to_le_bytes).as_flattened()));
+        self.rows += 1;
+    }
+
+    #[inline]
+    pub(crate) fn add_json(&mut self, object: &[u8]) -> Result<()> {
+        self.add(&serde_json::from_slice(object)?);
+        Ok(())
+    }
+
+    pub(crate) fn expect(self, sent: Self, side: &str) -> Result<()> {
+        ensure!(self == sent, "{side} delivered {self:?}, but the input was {sent:?}");
+        Ok(())
+    }
+}
+
+/// The sides pad a fraction differently.
+fn without_last_zeros(number: &str) -> &str {
+    match number.ends_with('0') && number.contains('.') {
+        true => number.trim_end_matches('0').trim_end_matches('.'),
+        false => number,
+    }
+}
