@@ -99,12 +99,14 @@ pub fn encode(records: &[Record<'_>]) -> Bytes {
 /// Finds the records of an encoded event.
 #[inline]
 pub fn records(event: &Bytes) -> Result<Records<'_>, Error> {
-    let fields = match Reader::single(event)? {
+    let mut fields = match Reader::single(event)? {
         Item::Map(fields) => fields,
         other => return Err(mismatch("an event", &other)),
     };
-    for field in fields {
-        if let (RECORDS, Item::Array(items)) = field? {
+    while let Some(field) = fields.next_unchecked() {
+        if let (key, Item::Array(items)) = field?
+            && key == RECORDS.as_bytes()
+        {
             return Ok(Records { event, items });
         }
     }
@@ -122,14 +124,16 @@ impl<'a> Iterator for Records<'a> {
 
 impl<'a> Record<'a> {
     fn read(item: Item<'a>, event: &'a Bytes) -> Result<Self, Error> {
-        let Item::Map(fields) = item else { return Err(mismatch("a record", &item)) };
+        let Item::Map(mut fields) = item else { return Err(mismatch("a record", &item)) };
         let map = |item: Item<'a>| match item {
             Item::Map(fields) => Ok(fields.encoded()),
             other => Err(mismatch("a MAP in a record", &other)),
         };
         let mut record = Self::default();
-        for field in fields {
-            match field? {
+        while let Some(field) = fields.next_unchecked() {
+            let (key, item) = field?;
+            let Some(key) = known_key(key) else { continue };
+            match (key, item) {
                 (_, item) if item.is_null() => {}
                 (ID, Item::String(id)) => record.id = id,
                 (ID, other) => return Err(mismatch("a STRING as a record's id", &other)),
@@ -172,4 +176,18 @@ impl<'a> Record<'a> {
         out.key(PARTITION).int(self.partition);
         out.key(REGION).int(self.region);
     }
+}
+
+/// Spares each key of each record a check of its UTF-8.
+#[inline(always)]
+fn known_key(key: &[u8]) -> Option<&'static str> {
+    macro_rules! among {
+        ($($name:ident)*) => {$(
+            if key == $name.as_bytes() {
+                return Some($name);
+            }
+        )*};
+    }
+    among!(ID KEY VALUE MODIFIED PARTITION REGION METADATA EXPIRES BEFORE_VALUE BEFORE_METADATA);
+    None
 }

@@ -246,11 +246,25 @@ struct Entries<'de> {
     second: Option<Fields<'de>>,
     /// The field whose key was read last.
     current: (&'de str, Item<'de>),
+    /// A struct's own names, and the index of the likeliest next one.
+    known: (&'static [&'static str], usize),
 }
 
 impl<'de> Entries<'de> {
     fn new(first: Fields<'de>, second: Option<Fields<'de>>) -> Self {
-        Self { first, second, current: ("", Item::Empty) }
+        Self { first, second, current: ("", Item::Empty), known: (&[], 0) }
+    }
+
+    /// Comparing a key with a known name is far cheaper than checking its UTF-8.
+    #[inline]
+    fn name(&mut self, key: &'de [u8]) -> Result<&'de str> {
+        let ((names, likeliest), is_it) = (self.known, |name: &&str| name.as_bytes() == key);
+        let found = names.get(likeliest).is_some_and(is_it).then_some(likeliest);
+        let Some(at) = found.or_else(|| names.iter().position(is_it)) else {
+            return str::from_utf8(key).map_err(|_| Error::Utf8);
+        };
+        self.known.1 = at + 1;
+        Ok(names[at])
     }
 }
 
@@ -259,10 +273,14 @@ impl<'de> MapAccess<'de> for Entries<'de> {
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        let Some(field) = self.first.next().or_else(|| self.second.as_mut()?.next()) else {
-            return Ok(None);
-        };
-        self.current = field?;
+        if self.first.is_empty()
+            && let Some(second) = self.second.take()
+        {
+            self.first = second;
+        }
+        let Some(field) = self.first.next_unchecked() else { return Ok(None) };
+        let (key, item) = field?;
+        self.current = (self.name(key)?, item);
         // A NUMBER reads both as text and as an integer, which is what a key must do.
         seed.deserialize(Item::Number(self.current.0)).map(Some)
     }
@@ -302,9 +320,18 @@ impl<'de> Deserializer<'de> for Entries<'de> {
         value_serde::hand_over(&Value::Map(row), visitor)
     }
 
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        visitor.visit_map(Self { known: (names, 0), ..self })
+    }
+
     forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        unit_struct seq tuple tuple_struct map enum identifier ignored_any
     }
 }
 

@@ -58,7 +58,8 @@ impl<'a> Reader<'a> {
     }
 
     /// The next value.
-    #[inline]
+    // Out of line, the item would go through memory, which costs more than reading it.
+    #[inline(always)]
     pub fn item(&mut self) -> Result<Item<'a>, Error> {
         let start = self.rest;
         Ok(match self.byte()? {
@@ -203,8 +204,19 @@ impl Item<'_> {
     }
 }
 
+impl<'a> Fields<'a> {
+    /// The next field with its key unchecked, for a caller that only compares it with its own.
+    #[inline(always)]
+    pub(crate) fn next_unchecked(&mut self) -> Option<Result<(&'a [u8], Item<'a>), Error>> {
+        self.0.next(|reader| match reader.bytes()? {
+            Some(key) => Ok((key, reader.item()?)),
+            None => Err(Error::Length(-1)),
+        })
+    }
+}
+
 impl<'a> Container<'a> {
-    #[inline]
+    #[inline(always)]
     fn next<T>(
         &mut self,
         read: impl FnOnce(&mut Reader<'a>) -> Result<T, Error>,
