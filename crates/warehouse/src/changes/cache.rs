@@ -1,6 +1,7 @@
 //! The windows that were read last, which the next polls and other members share.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -8,24 +9,36 @@ use rowonce_transport::Result;
 use tokio::sync::Semaphore;
 
 use super::window::Window;
+use crate::log::LogReader;
 use crate::turns::Turns;
 
 const MAX_WINDOWS: usize = 256;
 const MAX_BYTES: usize = 32 << 20;
 /// Each read holds a stored batch in memory.
 const MAX_READS: usize = 4;
+/// Each holds a compacted batch in memory.
+const MAX_PARKED: usize = 2;
 
 pub(super) struct Windows {
     /// With the id of their source, the most recently used last.
     recent: Mutex<VecDeque<(String, Arc<Window>)>>,
+    parked: Mutex<VecDeque<Parked>>,
     turns: Turns,
     reads: Semaphore,
+}
+
+/// The reader of a window, kept for the window after it.
+pub(super) struct Parked {
+    pub(super) source: String,
+    /// What it has yet to read.
+    pub(super) positions: Range<u64>,
+    pub(super) reader: LogReader,
 }
 
 impl Default for Windows {
     fn default() -> Self {
         let reads = Semaphore::new(MAX_READS);
-        Self { recent: Mutex::default(), turns: Turns::default(), reads }
+        Self { recent: Mutex::default(), parked: Mutex::default(), turns: Turns::default(), reads }
     }
 }
 
@@ -55,6 +68,30 @@ impl Windows {
             bytes -= oldest.bytes();
         }
         Ok(window)
+    }
+
+    /// Whether no window is being read.
+    pub(super) fn is_idle(&self) -> bool {
+        self.reads.available_permits() == MAX_READS
+    }
+
+    pub(super) fn park(&self, reader: Parked) {
+        let mut parked = self.parked.lock();
+        if parked.len() == MAX_PARKED {
+            parked.pop_front();
+        }
+        parked.push_back(reader);
+    }
+
+    /// A reader that begins at the first of these positions, and does not pass their end.
+    pub(super) fn unpark(&self, source: &str, wanted: Range<u64>) -> Option<Parked> {
+        let mut parked = self.parked.lock();
+        let fits = |it: &Parked| {
+            it.positions.start == wanted.start
+                && it.positions.end <= wanted.end
+                && it.source == source
+        };
+        parked.iter().position(fits).and_then(|index| parked.remove(index))
     }
 
     fn find(&self, source: &str, position: u64) -> Option<Arc<Window>> {

@@ -120,4 +120,18 @@ impl Feed {
         }
         Ok(window)
     }
+
+    /// Prepares the window at `position` while a member works on the one before, unless others are
+    /// being read. If that fails, the poll that needs it tries again and meets the error.
+    pub(super) fn read_ahead(&self, warehouse: &Warehouse, position: u64) {
+        if position >= self.end || !warehouse.changes.windows.is_idle() {
+            return;
+        }
+        let (warehouse, source, index) =
+            (warehouse.clone(), self.source.clone(), self.index.clone());
+        tokio::spawn(async move {
+            let read = source.read(&warehouse, index.as_ref(), position);
+            warehouse.changes.windows.cached(source.id(), position, read).await.ok();
+        });
+    }
 }

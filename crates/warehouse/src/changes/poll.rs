@@ -124,6 +124,9 @@ impl<'a> Scan<'a> {
                     return Ok(());
                 }
                 let window = feed.window(warehouse, self.position).await?;
+                if self.position == window.positions.start {
+                    feed.read_ahead(warehouse, window.positions.end);
+                }
                 let (end, found) = (window.positions.end.min(feed.end), self.events.len());
                 for event in window.events_from(self.position) {
                     if event.position >= end {

@@ -13,6 +13,7 @@ use rowonce_wire::nson::{Key, Writer};
 use rowonce_wire::{Code, Status};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::cache::Parked;
 use crate::keys::{self, Idle, KeyIndex};
 use crate::log::LogReader;
 use crate::log::columns::{Extra, log_schema, positions, weight};
@@ -113,14 +114,23 @@ impl Source {
                 "the table's index is being rebuilt; try again",
             ));
         }
-        let schema = log_schema(&self.snapshot.shape.schema, |_| true, &Extra::ALL);
-        let mut reader = LogReader::new(&warehouse.store, &self.snapshot.log, first..end, schema);
+        let (windows, id) = (&warehouse.changes.windows, self.id());
+        let (mut reader, end) = match windows.unpark(&id, first..end) {
+            Some(parked) => (parked.reader, parked.positions.end),
+            None => {
+                let Snapshot { log, shape, .. } = &self.snapshot;
+                let schema = log_schema(&shape.schema, |_| true, &Extra::ALL);
+                (LogReader::new(&warehouse.store, log, first..end, schema), end)
+            }
+        };
         let Some(batch) = reader.next().await? else {
             let (positions, last_gap) = (first..end, Some(end - 1));
             return Ok(Window { positions, last_gap, events: Vec::new(), encoded: Bytes::new() });
         };
-        drop(reader);
         let read = first..positions(&batch)[batch.num_rows() - 1] + 1;
+        if let Some(reader) = Some(reader).filter(|it| it.is_in_compacted() && read.end < end) {
+            windows.park(Parked { source: id, positions: read.end..end, reader });
+        }
         let idle = match index {
             Some(index) => index.idle_changes(read).await?,
             None => Vec::new(),

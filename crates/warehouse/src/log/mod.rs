@@ -78,6 +78,11 @@ impl LogReader {
         self.valid_from
     }
 
+    /// Whether it has a Parquet file open, in which a new reader would have to find its place again.
+    pub(crate) fn is_in_compacted(&self) -> bool {
+        self.decoder.as_ref().is_some_and(|decoder| decoder.compacted.is_some())
+    }
+
     /// Like [`Self::next`], but fails if a row that `moment` needs may have been dropped.
     pub(crate) async fn next_as_of(&mut self, moment: Moment) -> Result<Option<RecordBatch>> {
         let batch = self.next().await?;
