@@ -158,7 +158,7 @@ pub(super) fn keep_secrets(new: &mut ConnectionProfile, mut old: ConnectionProfi
     Ok(())
 }
 
-/// As many as it has a place for of: the password, the authority, the client's certificate, its key.
+/// In this order, as far as it has them: password, authority, client's certificate, client's key.
 fn secrets(profile: &mut ConnectionProfile) -> Vec<&mut String> {
     match &mut profile.profile {
         Some(Profile::PostgresqlProfile(PostgresqlProfile { password, ssl_config, .. })) => {

@@ -1,7 +1,7 @@
 //! Google Datastream's v1 API over the engine, with its operations and locations.
 //!
-//! Resources live in [`Checkpoints`]. A change of one takes its turn, is refused at once if it makes
-//! no sense, and otherwise runs as an operation. The supervisor runs what the resources then say.
+//! Resources live in [`Checkpoints`]. A change of one takes its turn, is refused at once if it
+//! makes no sense, and otherwise runs as an operation. The supervisor runs what they then say.
 
 mod connection;
 mod destination;

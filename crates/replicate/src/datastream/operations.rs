@@ -263,7 +263,7 @@ impl Progress {
         tokio::select! {
             outcome = work => Ok(outcome),
             _ = is_cancelled.wait_for(|&it| it) => {
-                Err(Status::new(Code::Cancelled, "the operation was cancelled, and changed nothing"))
+                Err(Status::new(Code::Cancelled, "it was cancelled, and changed nothing"))
             }
         }
     }

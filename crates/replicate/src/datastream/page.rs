@@ -85,8 +85,8 @@ impl Listing {
     /// Each field, and whether it descends. The name comes last, so that no two entries tie.
     fn order<M: Name>(&self) -> Result<Vec<(Path, bool)>> {
         let field = |text: &str| {
-            let (name, is_descending) = match text.split_whitespace().take(3).collect::<Vec<_>>()[..]
-            {
+            let words: Vec<_> = text.split_whitespace().take(3).collect();
+            let (name, is_descending) = match words[..] {
                 [name] => (name, false),
                 [name, way] if way.eq_ignore_ascii_case("asc") => (name, false),
                 [name, way] if way.eq_ignore_ascii_case("desc") => (name, true),

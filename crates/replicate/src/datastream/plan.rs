@@ -189,7 +189,7 @@ fn backfill(database: Database, stream: &Stream) -> Result<Backfill> {
     };
     if patterns.iter().flat_map(|it| &it.columns).any(|column| column != "*") {
         return Err(invalid(
-            "backfillAll excludes only whole tables; leave columns out by the source's excludeObjects",
+            "backfillAll excludes only whole tables; leave columns out by excludeObjects",
         ));
     }
     Ok(Backfill::AllExcept(patterns))

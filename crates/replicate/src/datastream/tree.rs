@@ -23,7 +23,8 @@ pub(super) trait Tree {
 }
 
 macro_rules! tree {
-    ($root:ident.$schemas:ident, $schema:ident.$name:ident.$tables:ident, $table:ident.$columns:ident, $column:ident) => {
+    ($root:ident.$schemas:ident, $schema:ident.$name:ident.$tables:ident,
+     $table:ident.$columns:ident, $column:ident) => {
         impl Tree for api::$root {
             fn patterns(&self) -> Vec<Pattern> {
                 let mut patterns = Vec::new();
