@@ -125,9 +125,7 @@ impl Selection {
 
     /// Whether a column of a selected table is selected.
     pub fn has_column(&self, table: &TableId, column: &str) -> bool {
-        let names = |it: &Pattern| {
-            it.matches(table) && (it.is_whole() || it.columns.iter().any(|name| name == column))
-        };
+        let names = |it: &Pattern| it.matches(table) && (it.is_whole() || it.names_column(column));
         (self.include.is_empty() || self.include.iter().any(names))
             && !self.exclude.iter().any(names)
     }
@@ -138,6 +136,11 @@ impl Pattern {
     pub fn matches(&self, table: &TableId) -> bool {
         let fits = |pattern: &str, name| pattern.is_empty() || glob(pattern, name);
         fits(&self.schema, &table.schema) && fits(&self.table, &table.name)
+    }
+
+    /// Whether one of its columns is this one.
+    pub fn names_column(&self, column: &str) -> bool {
+        self.columns.iter().any(|pattern| glob(pattern, column))
     }
 
     fn is_whole(&self) -> bool {

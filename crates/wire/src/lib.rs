@@ -1,4 +1,4 @@
-//! Wire types and resource names of BigQuery Storage, and the messages of Datastream and Oracle NoSQL.
+//! The messages of BigQuery Storage, Datastream and Oracle NoSQL, and resource names.
 //!
 //! This crate does no I/O and knows no runtime. Google's messages are generated from `protos/`.
 

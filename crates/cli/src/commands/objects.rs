@@ -54,6 +54,7 @@ struct Listed {
     state: String,
     trigger: Option<String>,
     errors: Vec<String>,
+    warnings: Vec<String>,
     #[serde(skip)]
     home: Home,
 }
@@ -193,7 +194,8 @@ fn list(objects: &[Listed], as_json: bool) -> Result<()> {
         output::write(format!("{}\n{rows}", printable(&of_stream[0].stream)).as_bytes())?;
         for object in of_stream {
             let line = |error| output::line(printable(&format!("{}: {error}", object.table)));
-            object.errors.iter().try_for_each(line)?;
+            let warnings = object.warnings.iter().map(|warning| format!("warning: {warning}"));
+            object.errors.iter().cloned().chain(warnings).try_for_each(line)?;
         }
     }
     Ok(())
@@ -211,6 +213,7 @@ impl Listed {
             state: object.job.state.name().into(),
             trigger: object.job.trigger.map(trigger),
             errors: distinct(errors),
+            warnings: object.table.warnings.clone(),
             home: Home::Store(state.clone()),
         }
     }
@@ -230,6 +233,7 @@ impl Listed {
             state: text(&job["state"]).unwrap_or("NOT_STARTED".into()),
             trigger: text(&job["trigger"]),
             errors: distinct(errors.flatten().filter_map(|error| text(&error["message"]))),
+            warnings: Vec::new(),
             home: Home::Server(server.clone()),
         }
     }

@@ -58,6 +58,7 @@ pub(crate) struct Particulars {
     chunk_rows: Option<u64>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Database {
     engine: Engine,
     connection: Connection,
@@ -136,6 +137,37 @@ impl Database {
             #[allow(unreachable_patterns, reason = "it depends on the features")]
             other => bail!("this rowonce was built without {other:?}; build it with that feature"),
         }
+    }
+
+    /// A mistyped exclusion would copy what was meant to stay out.
+    pub(crate) async fn check_exclusions(&self, particulars: &Particulars) -> Result<()> {
+        let mut unfiltered = self.clone();
+        let mut exclusions = std::mem::take(&mut unfiltered.spec.selection.exclude);
+        let parts = |it: &Pattern| {
+            [&it.schema, &it.table].into_iter().chain(&it.columns).cloned().collect::<Vec<_>>()
+        };
+        exclusions.retain(|it| parts(it).iter().all(|part| !part.contains('*')));
+        if exclusions.is_empty() {
+            return Ok(());
+        }
+        unfiltered.spec.selection.include.clear();
+        // Under another id, it finds no publication to add tables to.
+        let tables = unfiltered.source(particulars, fastrand::u64(..))?.tables().await?;
+        for pattern in exclusions {
+            let mut named = tables.iter().filter(|table| pattern.matches(&table.id));
+            let has_column = |table: &source::Table| {
+                table.columns.iter().any(|it| pattern.names_column(&it.name))
+            };
+            if !named.any(|table| pattern.columns.is_empty() || has_column(table)) {
+                let text = parts(&pattern).join(".");
+                bail!(Usage(format!(
+                    "--exclude {} names nothing in the database; write TABLE, SCHEMA.TABLE or \
+                     SCHEMA.TABLE.COLUMN, with a * if it is yet to come",
+                    text.trim_start_matches('.')
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The slot that rowonce keeps for the stream, if it keeps one.

@@ -108,3 +108,11 @@ fn a_file_without_any_good_record_names_its_first_bad_one() {
     let folder = Folder::with("a.ndjson", "{\"a\":1,}\n{\"a\":2,}\n");
     folder.run("load d.t a.ndjson").fails(1, &["a.ndjson, line 1", "expected"]);
 }
+
+#[test]
+fn replication_from_oracle_is_offered_with_its_label() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let ended = Folder::new().run(&format!("replicate oracle://app:pw@{closed}/shop d --check"));
+    assert!(ended.stdout.contains("never run against Oracle"), "{}", ended.stdout);
+    assert_eq!(ended.code, Some(1));
+}

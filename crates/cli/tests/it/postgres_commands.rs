@@ -152,3 +152,51 @@ fn a_source_or_a_destination_that_goes_away_is_retried() {
     folder.ok(&format!("verify {} d {to}", source.url("postgres")));
     assert_eq!(folder.json(&format!("objects ls {to}"))[0]["table"], "public.log");
 }
+
+#[test]
+fn what_is_excluded_stays_out_or_the_mistake_is_named() {
+    let database = Database::postgres();
+    database.sql(SHOP);
+    let mistyped = database.words("replicate", "--once --exclude orders.note");
+    database.folder.run(&mistyped).fails(2, &["orders.note names nothing"]);
+    database.folder.ok(&database.words("replicate", "--once --exclude public.orders.no*"));
+    assert_eq!(database.copy_of("orders", "")[0].get("note"), None);
+}
+
+#[test]
+fn a_rename_that_is_undone_loses_no_change() {
+    let database = Database::postgres();
+    let once = database.words("replicate", "--once");
+    database.sql(SHOP);
+    for script in [
+        "",
+        "ALTER TABLE orders RENAME TO o; DELETE FROM o WHERE id = 1; ALTER TABLE o RENAME TO orders",
+        "ALTER TABLE orders RENAME note TO n; INSERT INTO orders VALUES (4, 'd');
+         ALTER TABLE orders RENAME n TO note",
+    ] {
+        database.sql(script);
+        database.folder.ok(&once);
+        database.folder.ok(&database.words("verify", ""));
+    }
+}
+
+#[test]
+fn a_history_shows_the_gap_of_a_table_that_was_made_anew() {
+    let database = Database::postgres();
+    let once = database.words("replicate", "--once --append-only");
+    database.sql(SHOP);
+    database.folder.ok(&once);
+    database.sql(&format!("DROP TABLE orders; {SHOP}"));
+    database.folder.run(&once).fails(1, &["public.orders"]);
+}
+
+#[test]
+fn a_second_database_does_not_take_the_copies_of_the_first() {
+    let (first, second) = (Database::postgres(), Database::postgres());
+    first.sql(SHOP);
+    second.sql(&format!("{SHOP} DELETE FROM orders"));
+    first.folder.ok(&first.words("replicate", "--once"));
+    let ended = first.folder.run(&second.words("replicate", "--once"));
+    assert!(ended.stderr.contains("is the copy of another table or database"), "{}", ended.stderr);
+    first.folder.ok(&first.words("verify", ""));
+}

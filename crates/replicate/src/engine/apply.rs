@@ -8,7 +8,7 @@ use super::sink::{Mark, Skipped};
 use super::status::{Fault, Result};
 use super::target::Style;
 use crate::source::{Change, Event, Events, Rows, Shape};
-use crate::state::{Order, now_nanos};
+use crate::state::{JobState, Order, now_nanos};
 
 impl Session {
     pub(super) async fn apply(&mut self, Events { events, rows }: Events) -> Result<()> {
@@ -170,6 +170,18 @@ impl Session {
         let known = self.sinks[at].object.table.columns.iter().map(|it| (&it.name[..], it.kind));
         if !known.eq(cells.iter().flatten().map(|&(name, kind)| (name, Some(kind)))) {
             self.refresh().await?;
+        }
+        // Unless a backfill has this change or will have it, its column was renamed and back.
+        let object = &self.sinks[at].object;
+        let in_catalog = |name: &str| object.table.columns.iter().any(|it| it.name == name);
+        let in_shape = |name: &str| cells.iter().flatten().any(|cell| cell.0 == name);
+        if cells.iter().flatten().any(|cell| !in_catalog(cell.0))
+            && object.table.columns.iter().any(|it| !in_shape(&it.name))
+            && object.filled_at < Some(self.transaction.order)
+            && object.job.state != JobState::Pending
+        {
+            let why = "a column had another name for a while";
+            self.change(at, |settling, object| settling.outdate(object, why)).await?;
         }
         let sink = &mut self.sinks[at];
         sink.layout = None;

@@ -164,7 +164,8 @@ impl Backfill {
         writer.flush().await?;
         self.update(|object| object.job.handle_committing(run, rows)).await?;
         if self.target.style == Style::Keyless && self.may_have_rows() {
-            let job = format!("rowonce_{}_{:x}_run_{run}", self.object.id(), at.snapshot.epoch);
+            let job =
+                format!("rowonce_{}_{:x}_run_{run}", self.object.id(), self.object.created_nanos);
             context.client.truncate(&self.target.name, &job).await?;
         }
         writer.finish(position(&Committed { run, snapshot: at.snapshot, rows })).await?;

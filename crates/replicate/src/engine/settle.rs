@@ -131,6 +131,14 @@ impl Settling {
             let problem = known.unwrap_or_else(|| Problem::new("UNSUPPORTED_TABLE", message));
             object.job.handle_unsupported(problem.clone(), now_nanos());
             object.halt = Some(problem);
+        } else if (is_back.is_some() || old.identity != table.identity)
+            && !table.is_logged_from_birth
+        {
+            // Even a history has missed something then.
+            self.refill(
+                object,
+                "the table was made anew, and its first changes are not in the log",
+            );
         } else if let Some(why) = is_back.or(silent_change(&old, table, self.is_reselected)) {
             self.outdate(object, why);
         }
@@ -151,7 +159,7 @@ impl Settling {
         let (Context { client, spec, .. }, id) = (&*self.context, object.id());
         let mut found = client.find_table(&object.destination).await?;
         if let Some(existing) = &found {
-            let is_ours = check_origin(existing, &object, spec.mode)?;
+            let is_ours = check_origin(&self.context, existing, &object)?;
             let target = Target::new(existing.clone(), spec.mode, &object.table);
             if !has_form(existing, spec.mode, &object.table)
                 || target.missing(columns(&object)).is_none()
@@ -176,7 +184,7 @@ impl Settling {
         let existed = found.is_some();
         let found = match found {
             Some(found) => found,
-            None => Target::create(client, spec, &object).await?,
+            None => Target::create(&self.context, &object).await?,
         };
         let mut target = Target::new(found, spec.mode, &object.table);
         let missing = target.missing(columns(&object)).unwrap_or_default();

@@ -19,6 +19,7 @@ use crate::state::{JobState, Object, now_nanos};
 const CATALOG_EVERY: Duration = Duration::from_secs(3);
 /// A large catalog is read for at most one part in this many of the time.
 const CATALOG_SHARE: u32 = 30;
+const LONGEST_CATALOG_PAUSE: Duration = Duration::from_secs(15);
 const BELL_EVERY: Duration = Duration::from_millis(100);
 const SETTLED_AT_ONCE: usize = 16;
 
@@ -206,8 +207,8 @@ impl Session {
     async fn read_catalog(&mut self, settles_all: bool) -> Result<()> {
         let (context, began) = (self.context.clone(), Instant::now());
         let mut tables = context.source.tables().await?;
-        self.survey.catalog_due =
-            Instant::now() + CATALOG_EVERY.max(began.elapsed() * CATALOG_SHARE);
+        self.survey.catalog_due = Instant::now()
+            + (began.elapsed() * CATALOG_SHARE).clamp(CATALOG_EVERY, LONGEST_CATALOG_PAUSE);
         tables.retain(|table| context.spec.selection.has_table(&table.id));
         tables.sort_by(|a, b| a.id.cmp(&b.id));
         // An object keeps its name in the destination against any table that comes later.

@@ -6,11 +6,13 @@ use rowonce_rows::{Field, Schema, Type};
 use rowonce_transport::{Dataset, Table as Described};
 use rowonce_wire::{DatasetName, NameError, TableName};
 use serde_json::json;
+use xxhash_rust::xxh3::xxh3_128;
 
+use super::Context;
 use super::status::{Fault, Result};
 use crate::source::{Kind, Table, TableId};
 use crate::state::Object;
-use crate::{Datasets, Mode, Spec};
+use crate::{Datasets, Mode};
 
 pub(crate) const METADATA: &str = "datastream_metadata";
 /// The label that says which table of a source a table was made for.
@@ -93,7 +95,8 @@ impl Target {
     }
 
     /// Creates the object's table, and its dataset, unless they exist.
-    pub(super) async fn create(client: &Client, spec: &Spec, object: &Object) -> Result<Described> {
+    pub(super) async fn create(context: &Context, object: &Object) -> Result<Described> {
+        let Context { client, spec, .. } = context;
         let (name, table) = (client.table_name(&object.destination)?, &object.table);
         let style = Style::of(spec.mode, table);
         let own = table.columns.iter().filter_map(|it| Some((&it.name, it.kind?)));
@@ -112,7 +115,7 @@ impl Target {
             }
             new = new.with_primary_key(key);
         }
-        new.settings.insert("labels".into(), json!({ ORIGIN: object.id() }));
+        new.settings.insert("labels".into(), json!({ ORIGIN: origin(context, object) }));
         let rules = spec.rules.iter().filter(|rule| rule.table == table.id);
         new.settings.extend(rules.flat_map(|rule| rule.settings.clone()));
         if let Datasets::PerSchema { settings, .. } = &spec.datasets {
@@ -167,15 +170,20 @@ impl Target {
 }
 
 /// Fails unless the table is one that this object may write to. Returns whether rowonce made it.
-pub(super) fn check_origin(found: &Described, object: &Object, mode: Mode) -> Result<bool> {
+pub(super) fn check_origin(context: &Context, found: &Described, object: &Object) -> Result<bool> {
     let refuse = |what: &str| {
         let way_out = "remove it or choose another dataset, then start a backfill";
         Err(Fault::table("DESTINATION_TAKEN", format!("{} {what}; {way_out}", found.name)))
     };
+    // A stream keeps its tables when its source moves to another address.
+    let is_known = object.destination_created.is_some_and(|at| Some(at) == found.created_millis);
+    let (own, mode) = (origin(context, object), context.spec.mode);
     let origin = found.settings.get("labels").and_then(|labels| labels[ORIGIN].as_str());
     match origin {
         _ if metadata_of(found).is_none() => refuse("exists, and was not made for replication"),
-        Some(origin) if origin != object.id() => refuse("is the copy of another table"),
+        Some(origin) if origin != own && !is_known => {
+            refuse("is the copy of another table or database")
+        }
         _ if Mode::of_copy(found) != Some(mode) => refuse("was made for the other write mode"),
         origin => Ok(origin.is_some()),
     }
@@ -213,6 +221,10 @@ pub(crate) fn name_of(
             dataset.table(&clean(&table.name, in_table))
         }
     }
+}
+
+fn origin(context: &Context, object: &Object) -> String {
+    format!("{:032x}", xxh3_128(format!("{} {}", context.source.origin(), object.id()).as_bytes()))
 }
 
 fn metadata_of(found: &Described) -> Option<&[Field]> {

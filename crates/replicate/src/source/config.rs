@@ -52,6 +52,13 @@ pub enum TlsMode {
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secret(pub String);
 
+impl Connection {
+    /// `host:port`, as it was given.
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.host.to_lowercase(), self.port)
+    }
+}
+
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("(secret)")

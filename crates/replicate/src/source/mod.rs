@@ -33,6 +33,9 @@ use crate::{Mode, Selection};
 /// A database, as one stream sees it. It connects when it is called, and any call may be cancelled.
 #[async_trait]
 pub trait Source: Send + Sync + 'static {
+    /// Tells this database from others, so that two never write to one table. It has no secret.
+    fn origin(&self) -> String;
+
     /// Each requirement, met or not. It changes nothing, and a failed login is a failed check.
     async fn check(&self) -> Vec<Check>;
 

@@ -305,3 +305,18 @@ async fn a_locked_table_is_tried_again_while_the_others_go_on() {
     assert_eq!(rig.object("s", "t").await.job.errors, []);
     rig.assert_equal().await;
 }
+
+#[tokio::test]
+async fn a_table_that_is_left_out_and_taken_back_is_not_doubled() {
+    let (source, mut rig) = rig(Mode::Merge, false).await;
+    let left_out = vec![Pattern { table: "t".into(), ..Pattern::default() }];
+    for exclude in [vec![], left_out.clone(), vec![], left_out, vec![]] {
+        rig.spec.selection.exclude = exclude;
+        rig.sync().await;
+        assert_eq!(rig.rows("s_t").await.len(), 5);
+    }
+    // Its tables stay its own when the source moves.
+    source.edit(|it| it.origin = "elsewhere".into());
+    rig.sync().await;
+    assert_eq!(rig.object("s", "t").await.errors().count(), 0);
+}

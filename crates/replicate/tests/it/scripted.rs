@@ -21,6 +21,7 @@ pub(crate) struct Scripted(watch::Sender<Database>);
 pub(crate) struct Database {
     tables: BTreeMap<String, (Table, Vec<Row>)>,
     log: Vec<Logged>,
+    pub(crate) origin: String,
     /// The log before this order is gone.
     pub(crate) purged: u64,
     /// How many more rows backfills may read. None for any number.
@@ -130,6 +131,10 @@ fn at(order: u64) -> Position {
 
 #[async_trait]
 impl Source for Scripted {
+    fn origin(&self) -> String {
+        self.0.borrow().origin.clone()
+    }
+
     async fn check(&self) -> Vec<Check> {
         Vec::new()
     }

@@ -94,6 +94,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     // A stream that has run is retried through whatever is wrong now.
     if replicator.state().stream().await?.is_none() {
         checks::require(&source.check().await)?;
+        database.check_exclusions(&args.particulars).await?;
         let has_tables = !source.tables().await?.is_empty();
         ensure!(
             has_tables || !args.once,
@@ -108,12 +109,19 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     }
     let mut progress = Progress::new(&replicator).await?;
     let until = if args.once { Until::CaughtUp } else { Until::Stopped };
+    let mut is_interrupted = false;
+    let stop = async {
+        stop.await;
+        is_interrupted = true;
+    };
     let outcome = tokio::select! {
         outcome = replicator.run(until, stop) => outcome,
         never = progress.follow() => never,
     };
     let objects = progress.finish().await?;
-    if let Some(slot) = database.slot(&args.particulars, id).filter(|_| outcome.is_ok()) {
+    if let Some(slot) =
+        database.slot(&args.particulars, id).filter(|_| outcome.is_ok() && !objects.is_empty())
+    {
         output::note(format_args!(
             "warning: the slot {slot} remains, and makes PostgreSQL keep its WAL; run this again \
              to go on, or with --drop to remove it"
@@ -121,10 +129,15 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     }
     outcome.map_err(|failure| match failure {
         Failure::PositionLost(problem) => {
-            anyhow!("FAILED_PERMANENTLY: {problem}: --recover does both")
+            anyhow!("FAILED_PERMANENTLY: {problem}; see --recover")
         }
         other => other.into(),
     })?;
+
+    ensure!(
+        !(args.once && is_interrupted),
+        "it was stopped before it had caught up; run it again to go on"
+    );
 
     let status = replicator.status().borrow().clone();
     let is_broken = |it: &&Object| {
@@ -143,6 +156,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
             "changes": status.changes,
             "adjusted": status.adjusted_values,
             "tables_with_errors": broken,
+            "warnings": objects.iter().flat_map(|it| &it.table.warnings).collect::<Vec<_>>(),
         })
         .to_string(),
         false => format!(
@@ -174,7 +188,7 @@ async fn drop_stream(replicator: &Replicator, source: &dyn Source, as_json: bool
             let parts = removed.iter().map(|what| format!(", {what}"));
             format!("Removed the stream{}", parts.collect::<String>())
         }
-        (false, false) => "There was no such stream".into(),
+        (false, false) => "There was no such stream in this --data folder".into(),
     })
 }
 

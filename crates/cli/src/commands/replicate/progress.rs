@@ -103,6 +103,9 @@ fn completion(Object { table, job, .. }: &Object) -> Option<String> {
 }
 
 fn counts(status: &Status) -> String {
+    if status.phase == Phase::Starting {
+        return "Starting, which may have to wait for the source's open transactions".into();
+    }
     let (rows, changes) = (count(status.backfilled_rows, "row"), count(status.changes, "change"));
     let backfills = match status.running_backfills {
         0 => String::new(),

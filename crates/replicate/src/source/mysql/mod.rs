@@ -117,6 +117,10 @@ impl Mysql {
 
 #[async_trait]
 impl Source for Mysql {
+    fn origin(&self) -> String {
+        self.connection.address()
+    }
+
     async fn check(&self) -> Vec<Check> {
         check::all(self).await
     }

@@ -40,7 +40,10 @@ use super::{
 };
 
 /// An Oracle database, or one pluggable database. It has never run against Oracle.
-pub struct Oracle(Arc<Database>);
+pub struct Oracle {
+    database: Arc<Database>,
+    origin: String,
+}
 
 /// What is particular to an Oracle stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,7 +74,9 @@ struct Database {
 impl Oracle {
     /// The database whose service the connection names.
     pub fn new(connection: Connection, options: Options, scope: Scope) -> Self {
-        Self::with_sessions(move || driver::connect(&connection), options, scope, Tuning::default())
+        let origin = format!("{}/{}", connection.address(), connection.database);
+        let connect = move || driver::connect(&connection);
+        Self { origin, ..Self::with_sessions(connect, options, scope, Tuning::default()) }
     }
 
     /// The database that answers in the sessions that `connect` opens.
@@ -82,22 +87,27 @@ impl Oracle {
         tuning: Tuning,
     ) -> Self {
         let (connect, idle) = (Box::new(connect), Mutex::new(None));
-        Self(Arc::new(Database { connect, idle, options, scope, tuning }))
+        let database = Arc::new(Database { connect, idle, options, scope, tuning });
+        Self { database, origin: String::new() }
     }
 
     async fn ask<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Arc<Database>, &mut dyn Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let database = self.0.clone();
+        let database = self.database.clone();
         on_thread(move || database.with_session(|session| job(&database, session))).await
     }
 }
 
 #[async_trait]
 impl Source for Oracle {
+    fn origin(&self) -> String {
+        self.origin.clone()
+    }
+
     async fn check(&self) -> Vec<Check> {
-        let database = self.0.clone();
+        let database = self.database.clone();
         let checks = on_thread(move || Ok(check::all(&database))).await;
         checks.unwrap_or_else(|error| check::without_login(&error))
     }
@@ -121,7 +131,7 @@ impl Source for Oracle {
 
     async fn follow(&self, from: &Position, feed: Feed) -> Result<()> {
         // Oracle keeps its logs by its own policy, so there is nothing to release.
-        let (database, from) = (self.0.clone(), from.clone());
+        let (database, from) = (self.database.clone(), from.clone());
         relay(feed.events, move |out| mine::follow(&database, &from, out)).await
     }
 

@@ -22,6 +22,8 @@ pub(super) struct Entry {
     is_readable: bool,
     hides_rows: bool,
     has_first_name: bool,
+    /// Shows a rename even after it was undone.
+    named_by: Option<String>,
     pub(super) membership: Option<Membership>,
     pub(super) columns: Vec<Attribute>,
     /// Never empty.
@@ -269,7 +271,7 @@ impl Entry {
         let mut add = |facts: &dyn Debug| {
             _ = write!(revision, " {:x}", xxh3_64(format!("{facts:?}").as_bytes()) >> 16);
         };
-        add(&(filled, membership));
+        add(&(filled, membership, &self.named_by));
         pristine.iter().for_each(|part| add(&(part.oid, &part.attached_by)));
         // ALTER TYPE … USING leaves only two traces: a new file, and a new row in pg_attribute.
         let is_rewritten = self.parts.iter().any(Part::is_rewritten);

@@ -246,6 +246,12 @@ pub(super) fn server_error(body: &[u8]) -> Error {
         (_, "42704") => Error::refused(reason::UNDEFINED, message),
         (_, "42710" | "23505") => Error::refused(reason::DUPLICATE, message),
         (_, "42501") => Error::refused(reason::DENIED, message),
+        (_, "22021") => Error::refused(
+            "BAD_ENCODING",
+            format!(
+                "{message}; mend that text, and if it is in the log recover at the most recent position (--recover=now)"
+            ),
+        ),
         ("28" | "3D", _) => Error::refused(reason::LOGIN, message),
         ("08" | "40" | "53" | "57" | "58" | "72", _) => Error::unavailable(message),
         _ => Error::refused("SOURCE_REFUSED", message),

@@ -208,6 +208,14 @@ impl<'a> Decoder<'a> {
                 *cell = before;
             }
         }
+        // The user may have no right to read a column that is left out.
+        for (cell, (name, _)) in cells.iter_mut().zip(&layout.shape.columns) {
+            if *cell == Cell::Unchanged
+                && !self.scope.selection.has_column(&layout.shape.table, name)
+            {
+                *cell = Cell::Null;
+            }
+        }
         let missing: Vec<_> = (0..cells.len()).filter(|&at| cells[at] == Cell::Unchanged).collect();
         let mut found = None;
         if !missing.is_empty() {

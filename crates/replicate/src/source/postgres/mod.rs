@@ -91,6 +91,10 @@ impl Postgres {
 
 #[async_trait]
 impl Source for Postgres {
+    fn origin(&self) -> String {
+        format!("{}/{}", self.config.connection.address(), self.config.connection.database)
+    }
+
     async fn check(&self) -> Vec<Check> {
         checks::run(&self.config).await
     }

@@ -191,6 +191,12 @@ pub(super) async fn remove(client: &mut Client, config: &Config) -> Result<bool>
     loop {
         match client.query(&drop).await {
             Err(error) if error.reason == reason::IN_USE && tries < RELEASE_TRIES => tries += 1,
+            Err(error) if error.reason == reason::IN_USE => {
+                return Err(Error::refused(
+                    error.reason,
+                    format!("{error}; stop the stream first"),
+                ));
+            }
             outcome => return outcome.map(|rows| !rows.is_empty()),
         }
         tokio::time::sleep(RELEASE_PAUSE).await;
