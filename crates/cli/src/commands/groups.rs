@@ -104,7 +104,7 @@ async fn show(client: &Client, id: &str, compartment: Option<&str>, as_json: boo
         output::printable(&group.compartment),
         output::count(group.lag(), "event"),
         oldest(&group),
-        output::count(group.redeliveries, "event"),
+        output::count(group.redeliveries, "time"),
     );
     let table = |it: &GroupTable| vec![table_with_state(it), HumanCount(it.lag).to_string()];
     let tables: Vec<_> = group.tables.iter().map(table).collect();

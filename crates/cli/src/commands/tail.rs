@@ -49,6 +49,11 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     for name in &args.tables {
         tables.push(args.flags.table(&client, name).await?);
     }
+    let mut former = match &args.group {
+        Some(id) => args.flags.tables_of(&client, id).await?,
+        None => Vec::new(),
+    };
+    former.retain(|old| tables.iter().all(|table| table.ocid() != old.ocid));
     let (group, start) = match args.group {
         Some(id) => (Group::Named(id), args.from.unwrap_or(Start::Earliest)),
         None => (Group::Temporary, args.from.unwrap_or(Start::Latest)),
@@ -57,6 +62,15 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let mut follower = Follower::join(&client, group, ocids, start, args.flags, global).await?;
     let names: Vec<_> = tables.iter().map(StreamedTable::name).collect();
     output::note(format_args!("Following {} at {}", names.join(", "), client.destination()));
+    for old in former {
+        let name = format!("{}.{}", old.compartment, old.name);
+        output::note(match names.contains(&&*name) {
+            true => {
+                format!("{name} was made anew; the group leaves the old one and begins at --from")
+            }
+            false => format!("The group no longer reads {name}, and has lost its commits there"),
+        });
+    }
 
     let is_for_people = io::stdout().is_terminal() && !global.json;
     let lines = Lines { client, tables, is_for_people };

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use member_id::MemberId;
-use rowonce::consumer::{Bundle, Consumer, Fault, Start, StreamedTable};
+use rowonce::consumer::{Bundle, Consumer, Fault, GroupTable, Start, StreamedTable};
 use rowonce::{Client, Error};
 use stop::Stop;
 
@@ -111,6 +111,15 @@ impl Flags {
         }
         Ok(table)
     }
+
+    /// What a group reads so far: nothing if it is new, or if the service does not tell.
+    pub(crate) async fn tables_of(&self, client: &Client, group: &str) -> Result<Vec<GroupTable>> {
+        match client.group(group, self.compartment.as_deref()).await {
+            Ok(group) => Ok(group.tables),
+            Err(Error::Refused(_) | Error::Consumer { .. }) => Ok(Vec::new()),
+            Err(error) => Err(error.into()),
+        }
+    }
 }
 
 impl Follower {
@@ -147,7 +156,7 @@ impl Follower {
         let consumer = stop.with_grace(GRACE, builder.build()).await;
         let consumer = consumer.ok_or_else(|| anyhow!("stopped before the group answered"))?;
         Ok(Self {
-            consumer: consumer.map_err(explain)?,
+            consumer: consumer.map_err(explain_join)?,
             client: client.clone(),
             group,
             is_temporary,
@@ -266,6 +275,14 @@ impl Follower {
             }
             Err(error) => Err(explain(error)),
         }
+    }
+}
+
+/// A join falls behind only by its start time, which no reset mends.
+fn explain_join(error: Error) -> anyhow::Error {
+    match error.fault() {
+        Some(Fault::FellBehind) => anyhow!("{error} (the flag is --from earliest)"),
+        _ => explain(error),
     }
 }
 

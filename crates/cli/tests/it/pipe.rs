@@ -1,6 +1,7 @@
 //! `pipe`, from a server and within the embedded store.
 
 use rowonce::Client;
+use rowonce::writer::row::ExactJson;
 use serde_json::json;
 
 use crate::following::{Following, Source, sorted_rows, until};
@@ -19,6 +20,11 @@ fn columns(inner: &str, outer: &str) -> String {
 
 const ROW: &str = r#"{"id": 1, "n": "0.00000000000000000000000000000000000001", "b": ["AP8="],
     "at": "9999-12-31T23:59:59.999999Z", "j": {"n":123456789012345678901234567890}, "s": {"f": "NaN"}}"#;
+
+fn create_copy(source: &Source, columns: &str) {
+    let writer = source.client.writer::<()>("copy.t").create_with(&columns.parse().unwrap());
+    source.runtime.block_on(writer.primary_key(["id"]).upsert()).unwrap();
+}
 
 #[test]
 fn it_creates_the_table_with_the_sources_columns_and_key_and_resumes() {
@@ -67,17 +73,15 @@ fn it_follows_new_columns_at_any_depth_until_it_is_stopped() {
 fn a_value_that_does_not_fit_stops_it_before_the_commit() {
     let folder = Folder::new();
     let source = Source::embedded(&folder, "id:INT64,v:STRING");
-    let narrow =
-        source.client.writer::<()>("copy.t").create_with(&"id:INT64,v:INT64".parse().unwrap());
-    source.runtime.block_on(narrow.primary_key(["id"]).upsert()).unwrap();
+    create_copy(&source, "id:INT64,v:INT64");
     source.change(&[r#"{"id": 1, "v": "1"}"#, r#"{"id": 2, "v": "two"}"#]);
     folder.run(ONCE).fails(1, &[r#"{"id":2}"#, "copy.t", "column v", "not committed"]);
     let group = folder.json("groups show g");
     assert_eq!(json!([group["lag"], group["members"]]), json!([2, []]));
 
     folder.ok("rm copy.t");
-    folder.run(ONCE).fails(1, &["copy.t does not exist", "--force-reset"]);
-    folder.ok(&format!("{ONCE} --force-reset"));
+    // A group that has read nothing, as after a crash right behind its join, takes any table.
+    folder.ok(ONCE);
     assert_eq!(folder.column("copy.t", "v"), ["1", "two"]);
 }
 
@@ -144,4 +148,96 @@ fn the_source_has_credentials_of_its_own() {
     let _pipe =
         Following::start(&folder, &format!("pipe {} d.t copy.u --group h {login}", server.url));
     until(|| sorted_rows(&folder, "copy.u") == original);
+}
+
+#[test]
+fn json_columns_keep_their_nulls_and_the_spelling_of_their_numbers() {
+    let folder = Folder::new();
+    let source = Source::embedded(&folder, "id:INT64,j:JSON,must:JSON:REQUIRED,all:JSON:REPEATED");
+    let numbers = "[1.10,1e99999999999,-0,-0.0,1e3,1E-500,0.5,1e+300,1e300,1e-7]";
+    let rows = [
+        r#"{"id":1,"j":null,"must":null,"all":[null,1]}"#.to_owned(),
+        format!(r#"{{"id":2,"must":{numbers}}}"#),
+    ];
+    source.runtime.block_on(async {
+        let writer = source.client.writer::<()>("d.t").at_least_once().await.unwrap();
+        for row in &rows {
+            writer.write_row(ExactJson(row.as_bytes())).await.unwrap();
+        }
+        writer.finish().await.unwrap();
+    });
+    folder.ok(ONCE);
+    assert_eq!(folder.ok("cat copy.t"), folder.ok("cat d.t"));
+    let mut nulls = folder.command("cat copy.t --where");
+    let nulls = Ended::from(nulls.arg("j IS NULL").output().unwrap()).success();
+    assert_eq!(nulls, format!("{{\"id\":2,\"j\":null,\"must\":{numbers},\"all\":[]}}\n"));
+    assert!(folder.ok("tail d.t --from earliest --once").contains(numbers));
+}
+
+#[test]
+fn the_source_may_relax_its_columns() {
+    let columns = |mode: &str| {
+        format!(
+            r#"[{{"name": "id", "type": "INT64"}}, {{"name": "s", "type": "STRUCT", "mode": "{mode}",
+            "fields": [{{"name": "n", "type": "INT64", "mode": "{mode}"}}]}}]"#
+        )
+    };
+    let folder = Folder::new();
+    let source = Source::embedded(&folder, &columns("REQUIRED"));
+    folder.ok(ONCE);
+    source.set_columns(&columns("NULLABLE"));
+    source.change(&[r#"{"id": 1}"#, r#"{"id": 2, "s": {}}"#]);
+    folder.ok(ONCE);
+    assert_eq!(folder.ok("cat copy.t"), folder.ok("cat d.t"));
+}
+
+#[test]
+fn a_destination_that_would_round_is_refused() {
+    let folder = Folder::new();
+    let source = Source::embedded(&folder, "id:INT64,v:NUMERIC");
+    let narrow = r#"[{"name": "id", "type": "INT64"},
+        {"name": "v", "type": "NUMERIC", "precision": "22", "scale": "2"}]"#;
+    create_copy(&source, narrow);
+    folder.run(ONCE).fails(1, &["copy.t.v", "scale of 2", "round"]);
+    folder.ok("rm copy.t");
+    create_copy(&source, "id:INT64,v:BIGNUMERIC");
+    folder.ok(ONCE);
+}
+
+#[test]
+fn a_destination_that_lacks_what_the_group_has_read_is_refused() {
+    let folder = Folder::new();
+    let source = Source::embedded(&folder, "id:INT64");
+    source.change(&[r#"{"id": 1}"#]);
+    folder.ok(ONCE);
+    folder.ok("pipe local d.t copy.t --group other --once");
+    folder.ok(ONCE);
+    folder.ok("rm copy.t");
+    folder.run(ONCE).fails(1, &["copy.t does not exist", "--force-reset"]);
+    create_copy(&source, "id:INT64");
+    folder.run(ONCE).fails(1, &["not into this copy.t", "--force-reset"]);
+    folder.ok(&format!("{ONCE} --force-reset"));
+    folder.ok(ONCE);
+    assert_eq!(folder.column("copy.t", "id"), [1]);
+}
+
+#[test]
+fn a_null_key_is_named_and_can_be_passed() {
+    let folder = Folder::with("a.csv", "id,v\n1,a\n,b\n2,c\n");
+    folder.ok("load d.t a.csv");
+    let words = format!("{ONCE} --key id");
+    folder.run(&words).fails(1, &[r#"{"id":null}"#, "id is NULL", "--skip-null-keys"]);
+    let skipped = folder.run(&format!("{words} --skip-null-keys"));
+    assert!(skipped.stderr.contains("Skipped event"), "{}", skipped.stderr);
+    assert_eq!(skipped.success(), "Wrote 2 upserts and 0 deletes to copy.t\n");
+    assert_eq!(folder.column("copy.t", "v"), ["a", "c"]);
+}
+
+#[test]
+fn a_join_that_fails_makes_no_table() {
+    let folder = Folder::new();
+    let source = Source::embedded(&folder, "id:INT64");
+    source.runtime.block_on(source.client.enable_change_streaming("d.t", None, false)).unwrap();
+    folder.run(ONCE).fails(1, &["not enabled", "--enable"]);
+    assert_eq!(folder.json("ls").as_array().unwrap().len(), 1);
 }

@@ -137,12 +137,16 @@ fn a_member_that_was_evicted_joins_again_and_loses_nothing() {
     tail.signal(&folder, "STOP");
     until(|| folder.json("groups show g")["members"] == json!([]));
     // Another member's call makes the eviction final.
-    folder.ok("tail d.t --group g --limit 0");
+    folder.write("b.csv", "id\n1\n");
+    folder.ok("load d.u b.csv");
+    folder.ok("tail d.t d.u --group g --limit 0 --from latest");
     tail.signal(&folder, "CONT");
     let mut seen: Vec<_> = (0..1999).map(|_| tail.event()["row"]["id"].as_u64().unwrap()).collect();
     seen.sort_unstable();
     seen.dedup();
     assert_eq!(seen.len(), 1000);
+    assert_eq!(folder.json("groups show g")["tables"][1]["table"], "d.u");
+    assert!(folder.ok("groups show g").contains("redelivered         1 time\n"));
     until(|| folder.json("groups show g")["lag"] == 0);
 }
 
@@ -233,6 +237,29 @@ fn a_stream_that_is_switched_off_needs_enabling() {
     source.runtime.block_on(source.client.enable_change_streaming("d.t", None, false)).unwrap();
     folder.run("tail d.t --group g --once").fails(1, &["not enabled", "--enable"]);
     assert_eq!(ids(&folder.ok("tail d.t --group g --once --enable")), [1]);
+}
+
+#[test]
+fn a_start_before_the_retention_is_told_to_begin_at_the_earliest() {
+    let folder = Folder::new();
+    Source::embedded(&folder, "id:INT64").change(&[r#"{"id": 1}"#; 4]);
+    until(|| folder.json("compact --retention 1ms")["dropped_rows"] != 0);
+    folder.run("tail d.t --from 1h --once").fails(1, &["retention", "--from earliest"]);
+    assert_eq!(ids(&folder.ok("tail d.t --from earliest --once")), [1]);
+}
+
+#[test]
+fn a_group_that_leaves_a_table_says_so() {
+    let folder = loaded(1);
+    folder.ok("load d.u a.csv");
+    folder.ok("tail d.t d.u --group g --once");
+    folder.ok("rm d.t");
+    folder.ok("load d.t a.csv");
+    let ended = folder.run("tail d.t --group g --once");
+    for note in ["d.t was made anew", "no longer reads d.u"] {
+        assert!(ended.stderr.contains(note), "{}", ended.stderr);
+    }
+    assert_eq!(ids(&ended.success()), [0]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rowonce_rows::{Field, Mode, Type};
 use rowonce_wire::nson::{Error, Fields, Item, Reader};
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 /// The largest integer that every JSON reader keeps exactly.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
@@ -15,6 +16,14 @@ type Result<T> = std::result::Result<T, Error>;
 /// Prints maps with the columns of one table or STRUCT, in their order.
 #[derive(Clone, Debug)]
 pub(super) struct Printer(Vec<Column>);
+
+/// What becomes of a JSON column that is NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum NullJson {
+    /// It then looks like JSON's own `null`.
+    Printed,
+    LeftOut,
+}
 
 #[derive(Clone, Debug)]
 struct Column {
@@ -29,18 +38,18 @@ struct Column {
 enum Form {
     Scalar,
     /// Numbers are numbers here, however long.
-    Json,
+    Json(NullJson),
     Struct(Printer),
 }
 
 impl Printer {
-    pub(super) fn new<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Self {
+    pub(super) fn new<'a>(fields: impl IntoIterator<Item = &'a Field>, nulls: NullJson) -> Self {
         let column = |field: &Field| {
             let mut label = Vec::new();
             write_label(&field.name, &mut label);
             let form = match &field.kind {
-                Type::Json => Form::Json,
-                Type::Struct(fields) => Form::Struct(Self::new(fields)),
+                Type::Json => Form::Json(nulls),
+                Type::Struct(fields) => Form::Struct(Self::new(fields, nulls)),
                 _ => Form::Scalar,
             };
             let is_repeated = field.mode == Mode::Repeated;
@@ -77,6 +86,11 @@ impl Printer {
         let mut is_known = unknown.is_empty();
         out.push(b'{');
         for (column, value) in self.0.iter().zip(values) {
+            if let (Form::Json(NullJson::LeftOut), Item::Null | Item::Empty) =
+                (&column.form, &value)
+            {
+                continue;
+            }
             out.extend_from_slice(&column.label);
             match value {
                 value if column.is_repeated && value.is_null() => out.extend_from_slice(b"[]"),
@@ -135,7 +149,8 @@ impl Form {
             (Item::Double(f64::NEG_INFINITY), _) => write_json("-Infinity", out),
             (Item::Double(value), _) if value.is_nan() => write_json("NaN", out),
             (Item::Double(value), _) => write_json(&value, out),
-            (Item::Number(text), Self::Json) => out.extend(plain_decimal(text)?.into_bytes()),
+            (Item::Number(text), Self::Json(_)) if is_json_number(text) => out.extend(text.bytes()),
+            (Item::Number(text), Self::Json(_)) => out.extend(plain_decimal(text)?.into_bytes()),
             (Item::Number(text), _) => write_json(&plain_decimal(text)?, out),
             (Item::String(text), _) => write_json(text, out),
             (Item::Timestamp(text), _) => write_json(&short_timestamp(text), out),
@@ -144,6 +159,12 @@ impl Form {
         }
         Ok(is_known)
     }
+}
+
+/// A NUMBER may also be spelled in ways that JSON lacks, such as `+.5`.
+fn is_json_number(text: &str) -> bool {
+    text.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+        && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
 /// With no exponent, and no zeros that say nothing.

@@ -117,8 +117,11 @@ impl Consumer {
         self.call(Call::RemoveTable(table)).await.map(drop)
     }
 
-    /// Joins the group again after [`Fault::Evicted`], with the tables that it has now, and goes on
-    /// from the group's commits. It never repeats a force reset.
+    /// Joins the group again after [`Fault::Evicted`], and goes on from the group's commits. It
+    /// never repeats a force reset.
+    ///
+    /// The group keeps its tables. Oracle's service cannot do that: there, the tables that this
+    /// consumer knows of replace the group's.
     pub async fn rejoin(&mut self) -> Result<()> {
         self.call(Call::Join).await.map(drop)
     }

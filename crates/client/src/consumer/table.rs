@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::Record;
 use super::driver::unexpected;
-use super::json::Printer;
+use super::json::{NullJson, Printer};
 use crate::client::now;
 use crate::{Client, Error, Result};
 
@@ -28,6 +28,7 @@ pub struct StreamedTable {
     schema: Schema,
     primary_key: Vec<String>,
     row: Printer,
+    exact_row: Printer,
     key: Printer,
 }
 
@@ -74,8 +75,10 @@ impl Client {
         };
         let position = |name: &String| schema.position(name);
         let key = primary_key.iter().filter_map(position).map(|at| &schema.fields()[at]);
-        let (row, key) = (Printer::new(schema.fields()), Printer::new(key));
-        Ok(StreamedTable { name, ocid, schema, primary_key, row, key })
+        let key = Printer::new(key, NullJson::Printed);
+        let [row, exact_row] =
+            [NullJson::Printed, NullJson::LeftOut].map(|it| Printer::new(schema.fields(), it));
+        Ok(StreamedTable { name, ocid, schema, primary_key, row, exact_row, key })
     }
 
     /// Switches a table's change stream on or off, and waits until that has happened.
@@ -194,14 +197,24 @@ impl StreamedTable {
     /// Returns whether the schema has all of the record's fields. Others come last, and are a sign
     /// that the table has new columns.
     pub fn write_row(&self, record: &Record, out: &mut Vec<u8>) -> Result<bool> {
-        let Some(image) = record.current_image() else { return self.write_key(record, out) };
-        let maps = [record.encoded_key(), image.encoded()];
-        self.row.write(&maps, out).map_err(|error| record.unreadable(error))
+        self.write_with(&self.row, record, out)
+    }
+
+    /// Like [`Self::write_row`], as [`ExactJson`](crate::writer::row::ExactJson) reads it: a JSON
+    /// column that is NULL is left out, which tells it from JSON's own `null`.
+    pub fn write_exact_row(&self, record: &Record, out: &mut Vec<u8>) -> Result<bool> {
+        self.write_with(&self.exact_row, record, out)
     }
 
     /// Like [`Self::write_row`], for the key alone.
     pub fn write_key(&self, record: &Record, out: &mut Vec<u8>) -> Result<bool> {
         self.key.write(&[record.encoded_key()], out).map_err(|error| record.unreadable(error))
+    }
+
+    fn write_with(&self, printer: &Printer, record: &Record, out: &mut Vec<u8>) -> Result<bool> {
+        let Some(image) = record.current_image() else { return self.write_key(record, out) };
+        let maps = [record.encoded_key(), image.encoded()];
+        printer.write(&maps, out).map_err(|error| record.unreadable(error))
     }
 }
 

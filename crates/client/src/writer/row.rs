@@ -18,6 +18,10 @@ pub struct Value<'a, T: ?Sized>(pub &'a T);
 #[derive(Debug)]
 pub struct Json<'a>(pub &'a [u8]);
 
+/// Like [`Json`], but `null` in a JSON column is JSON's own value. For NULL, leave the column out.
+#[derive(Debug)]
+pub struct ExactJson<'a>(pub &'a [u8]);
+
 /// A prost message, with its type.
 #[derive(Debug)]
 pub struct Message<'a, M>(pub &'a MessageType, pub &'a M);
@@ -77,6 +81,17 @@ mod sealed {
 
         fn to_json(&self, _: &Schema) -> Option<String> {
             Some(String::from_utf8_lossy(self.0).into_owned())
+        }
+    }
+
+    impl Encode for ExactJson<'_> {
+        #[inline]
+        fn encode(&self, encoders: &mut Encoders, batch: &mut Batch) -> Result<(), RowError> {
+            encoders.json.encode_exact(self.0, batch)
+        }
+
+        fn to_json(&self, table: &Schema) -> Option<String> {
+            Json(self.0).to_json(table)
         }
     }
 

@@ -18,6 +18,7 @@ pub struct Join<S> {
     interval_ms: u64,
     max_uncommitted: u32,
     force_reset: bool,
+    keep_tables: bool,
 }
 
 impl<S> Join<S> {
@@ -31,6 +32,7 @@ impl<S> Join<S> {
             interval_ms: DEFAULT_INTERVAL_MS,
             max_uncommitted: MAX_UNCOMMITTED,
             force_reset: false,
+            keep_tables: false,
         }
     }
 
@@ -68,7 +70,13 @@ impl<S> Join<S> {
         Self { force_reset, ..self }
     }
 
-    fn checked(mut self) -> Result<Self, Error> {
+    /// Whether a group that has had a member keeps its tables, unless it is reset. Others may have
+    /// changed them while a member that joins again was away.
+    pub fn keep_tables(self, keep_tables: bool) -> Self {
+        Self { keep_tables, ..self }
+    }
+
+    fn checked(mut self, is_first: bool) -> Result<Self, Error> {
         if !INTERVALS_MS.contains(&self.interval_ms) {
             return Err(Error::BadInterval { interval_ms: self.interval_ms });
         }
@@ -78,7 +86,8 @@ impl<S> Join<S> {
         for table in mem::take(&mut self.tables) {
             add_table(&mut self.tables, table)?;
         }
-        if self.tables.is_empty() { Err(Error::NoTables) } else { Ok(self) }
+        self.keep_tables &= !is_first && !self.force_reset;
+        if self.tables.is_empty() && !self.keep_tables { Err(Error::NoTables) } else { Ok(self) }
     }
 }
 
@@ -90,7 +99,7 @@ impl<S> Group<S> {
         observer: &mut Observer,
         now_ms: u64,
     ) -> Result<Cursor, Error> {
-        let join = join.checked()?;
+        let join = join.checked(self.epoch == 0)?;
         self.handle_timeout(observer, now_ms);
         let has_token = |token: Option<u64>| token.is_some() && token == join.token;
         if let Some(index) = self.members.iter().position(|member| has_token(member.token)) {
@@ -107,7 +116,7 @@ impl<S> Group<S> {
             None if self.members.len() >= MAX_MEMBERS => return Err(Error::TooManyMembers),
             _ => {}
         }
-        if !is_repeat {
+        if !is_repeat && !join.keep_tables {
             self.replace_tables(join.tables, join.force_reset);
         }
         let id = self.next_epoch();

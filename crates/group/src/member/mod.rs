@@ -25,8 +25,8 @@ use tasks::{Change, Task};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Call {
-    /// Joins the group, or joins it again after an eviction, with the tables that the member has
-    /// now. A membership that is still live is left to time out.
+    /// Joins the group, or joins it again after an eviction, which leaves the group's tables as
+    /// they are. A membership that is still live is left to time out.
     Join,
     /// Gets the first events that come within `wait`, or an empty bundle. In automatic mode it
     /// commits the poll before it.

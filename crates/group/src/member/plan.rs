@@ -27,6 +27,10 @@ impl Member {
             self.tasks.push_back(Task::Reset);
         }
         match call {
+            // The tables count only if the group is gone, or if the service cannot keep its own.
+            Call::Join if self.config.create.keep_tables => {
+                self.tasks.push_back(Task::Create(self.ocids.clone()));
+            }
             Call::Join => {
                 let lookups = self.config.tables.iter().cloned();
                 self.tasks.extend(lookups.map(|table| Task::LookUp(table, Purpose::Join)));

@@ -113,8 +113,7 @@ impl Member {
                 (self.standing, self.run) = (Standing::Joined, self.rng.u64(..));
                 (self.owes_reset, self.unsettled) = (false, None);
                 (self.config.create.force_reset, self.config.create.token) = (false, None);
-                self.ocids = tables;
-                self.keep_tables();
+                (self.ocids, self.config.create.keep_tables) = (tables, true);
             }
             Task::Poll { limit, until, .. } => {
                 let Response::Poll(result) = response else {
@@ -139,7 +138,6 @@ impl Member {
                     Change::Add(table, ocid) => self.ocids.push((table, ocid)),
                     Change::Remove(ocid) => self.ocids.retain(|known| known.1 != ocid),
                 }
-                self.keep_tables();
             }
             Task::Close => self.standing = Standing::Closed,
         }
@@ -203,11 +201,6 @@ impl Member {
             }
             _ => Err(Error::Refused(cause)),
         }
-    }
-
-    /// Makes the next join name the tables that the member has now.
-    fn keep_tables(&mut self) {
-        self.config.tables = self.ocids.iter().map(|(table, _)| table.clone()).collect();
     }
 }
 

@@ -86,6 +86,26 @@ fn an_evicted_member_is_told_so_and_rejoins_without_a_second_force_reset() {
 }
 
 #[test]
+fn a_rejoin_keeps_what_others_did_to_the_tables_unless_the_group_is_gone() {
+    let mut rig = Rig::new(1);
+    let evicted = &mut rig.join(manual().max_poll_interval(Duration::from_secs(1)));
+    let other = &mut rig.join(manual().table(member::Table::new("two")));
+    rig.ok(other, Call::RemoveTable(member::Table::new("one")));
+    rig.write("two", 1);
+    rig.now_ms += 5000;
+    assert_eq!(rig.poll(other, 9), [0]);
+    rig.ok(other, commit());
+    let tables = rig.group().tables().to_vec();
+    rig.call(evicted, poll(1)).unwrap_err();
+    rig.ok(evicted, Call::Join);
+    assert_eq!(rig.group().tables(), tables);
+
+    rig.service.groups.clear();
+    rig.ok(evicted, Call::Join);
+    assert_eq!(rig.poll(evicted, 9), [0]);
+}
+
+#[test]
 fn a_restarted_server_grants_a_fresh_interval() {
     let mut rig = Rig::new(2);
     let member = &mut rig.join(manual());

@@ -179,6 +179,7 @@ impl Service {
                 let join = Join::new(create.tables.iter().enumerate().map(table).collect())
                     .static_id(create.static_id.clone())
                     .token(create.token)
+                    .keep_tables(create.keep_tables)
                     .manual(create.manual_commit)
                     .interval_ms(create.max_poll_interval_ms.unwrap_or(0).into())
                     .max_uncommitted(self.max_uncommitted)

@@ -205,7 +205,7 @@ async fn oracles_transactions_before_images_and_spellings_come_through() {
     assert!(!table.write_row(put, &mut text).unwrap(), "it has a field that the schema lacks");
     let expected = concat!(
         r#"{"id":1,"at":"2024-02-29T01:02:10Z","amounts":["1000","-1.5","0.0015","0","1e999"],"#,
-        r#""tags":{"a":1000000000000000000000000000000},"added":true}"#
+        r#""tags":{"a":1E+30},"added":true}"#
     );
     assert_eq!(String::from_utf8(text).unwrap(), expected);
 }

@@ -280,7 +280,8 @@ fn write_field(
     match (column.kind, text) {
         (Kind::Struct | Kind::Array, _) | (Kind::Range, [b'{', ..]) => {
             let source = Source::for_row(text, true, row_start);
-            Reader { source, ignore_unknown: options.ignore_unknown }.document(column, out)
+            Reader { source, ignore_unknown: options.ignore_unknown, keeps_json_null: false }
+                .document(column, out)
         }
         // Files with semicolons tend to come from where `1.000` is a thousand.
         (Kind::Int64, [.., b'.', b'0', b'0', b'0']) if options.delimiter == b';' => {

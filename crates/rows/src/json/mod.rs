@@ -50,7 +50,13 @@ impl JsonEncoder {
 
     /// Adds the row that `json` holds: exactly one object, which may span lines.
     pub fn encode(&mut self, json: &[u8], batch: &mut Batch) -> Result<(), RowError> {
-        let reader = Reader { source: Source::document(json), ignore_unknown: self.ignore_unknown };
+        let reader = self.reader(Source::document(json));
+        batch.push(|out| reader.document(&mut self.row, out))
+    }
+
+    /// Like [`Self::encode`], but `null` in a JSON column is JSON's own value, and not NULL.
+    pub fn encode_exact(&mut self, json: &[u8], batch: &mut Batch) -> Result<(), RowError> {
+        let reader = Reader { keeps_json_null: true, ..self.reader(Source::document(json)) };
         batch.push(|out| reader.document(&mut self.row, out))
     }
 
@@ -60,7 +66,7 @@ impl JsonEncoder {
     /// feed, so after an error the next one starts behind the first line feed.
     pub fn encode_line(&mut self, input: &[u8], batch: &mut Batch) -> Result<usize, RowError> {
         let source = Source::for_row(input, false, batch.byte_len());
-        let reader = Reader { source, ignore_unknown: self.ignore_unknown };
+        let reader = self.reader(source);
         let line_end = |at: usize| match input.get(at) {
             Some(b'\n') => Some(at + 1),
             Some(_) => None,
@@ -74,6 +80,10 @@ impl JsonEncoder {
             let end = source.skip_space(reader.any_value(&mut self.row, start, out)?);
             line_end(end).ok_or_else(|| reader.unexpected(end, "the line to end after the object"))
         })
+    }
+
+    fn reader<'a>(&self, source: Source<'a>) -> Reader<'a> {
+        Reader { source, ignore_unknown: self.ignore_unknown, keeps_json_null: false }
     }
 }
 

@@ -16,7 +16,7 @@ struct Converter<'a> {
 
 /// Writes JSON text as one NSON value.
 ///
-/// No number is rounded. What is nested too deep for NSON becomes a STRING with its JSON text.
+/// A number keeps its spelling. What is nested too deep for NSON becomes a STRING with its JSON text.
 pub fn json_to_nson(json: &str, writer: &mut Writer) -> Result<(), ValueError> {
     let source = Source::document(json.as_bytes());
     let end = Converter { source, writer, text: Vec::new() }.value(source.skip_space(0), 0);
@@ -79,21 +79,18 @@ impl Converter<'_> {
 }
 
 fn number(text: &str, writer: &mut Writer) {
-    if let Ok(whole) = text.parse::<i64>() {
+    if let Ok(whole) = text.parse::<i64>()
+        && text != "-0"
+    {
         return match i32::try_from(whole) {
             Ok(small) => writer.int(small),
             Err(_) => writer.long(whole),
         };
     }
-    // A double will do if it prints as the same digits.
-    let digits = |text: &str| {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
-        mantissa.replace(['.', '-'], "").trim_matches('0').to_owned()
-    };
-    let is_exact = |double: &f64| {
-        double.is_finite() && digits(zmij::Buffer::new().format_finite(*double)) == digits(text)
-    };
-    match text.parse().ok().filter(|double| text.contains(['.', 'e', 'E']) && is_exact(double)) {
+    // A double will do if it prints as the same text.
+    let is_exact =
+        |double: &f64| double.is_finite() && zmij::Buffer::new().format_finite(*double) == text;
+    match text.parse().ok().filter(is_exact) {
         Some(double) => writer.double(double),
         None => writer.number(text),
     }

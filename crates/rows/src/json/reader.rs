@@ -12,6 +12,8 @@ use crate::value::prefix::WINDOW;
 pub(crate) struct Reader<'a> {
     pub(crate) source: Source<'a>,
     pub(crate) ignore_unknown: bool,
+    /// Whether `null` in a JSON column is JSON's own value.
+    pub(crate) keeps_json_null: bool,
 }
 
 type Step = Result<usize, RowError>;
@@ -191,7 +193,12 @@ impl Reader<'_> {
         };
         match length {
             Some(length) => Ok(at + length),
-            None if text.starts_with(b"null") && column.is_nullable() => Ok(at + 4),
+            None if text.starts_with(b"null")
+                && column.is_nullable()
+                && !self.is_null_a_value(column) =>
+            {
+                Ok(at + 4)
+            }
             None => self.any_value(column, at, out),
         }
     }
@@ -234,7 +241,7 @@ impl Reader<'_> {
         let end = self.check(self.source.skip_value(at))?;
         let text = &self.source.bytes[at..end];
         let written = match (kind, first) {
-            (_, b'n') => column.accept_null(),
+            (_, b'n') if !self.is_null_a_value(column) => column.accept_null(),
             (Kind::Json, _) => {
                 out.bytes(column.tag, text);
                 Ok(())
@@ -251,6 +258,11 @@ impl Reader<'_> {
             _ => column.write_text(text, out),
         };
         written.map(|()| end).map_err(|error| error.at(at))
+    }
+
+    #[inline(always)]
+    fn is_null_a_value(&self, column: &Column) -> bool {
+        self.keeps_json_null && column.kind == Kind::Json
     }
 
     #[inline(always)]

@@ -114,7 +114,8 @@ impl Slot<'_> {
     /// Writes the value of JSON text as the JSON encoder would.
     pub(super) fn json(self, text: &[u8]) -> Outcome {
         let ignore_unknown = self.column.details.ignore_unknown;
-        let reader = Reader { source: Source::document(text), ignore_unknown };
+        let reader =
+            Reader { source: Source::document(text), ignore_unknown, keeps_json_null: false };
         reader.document(self.column, self.out).map_err(RowError::without_offset)
     }
 

@@ -83,18 +83,21 @@ impl Warehouse {
         }
         let known = if create.force_reset { None } else { self.read::<Group>(key).await? };
         let mut tables = Vec::new();
-        for table in &create.tables {
+        // The member's own tables may be long gone then, and must not keep it out.
+        let keeps_tables = create.keep_tables && known.is_some();
+        for table in create.tables.iter().filter(|_| !keeps_tables) {
             let start = effective_start(known.as_deref(), table);
             tables.push(self.subscribe(home, &table.ocid, start).await?);
         }
         let join = Join::new(tables)
             .static_id(create.static_id)
             .token(create.token)
+            .keep_tables(create.keep_tables)
             .manual(create.manual_commit)
             .interval_ms(create.max_poll_interval_ms.map_or(0, u64::from))
             .force_reset(create.force_reset);
         let new = Group::new(fastrand::u64(..));
-        self.with_group(key, Some(&new), |group, observer, now| {
+        self.with_group(key, (!keeps_tables).then_some(&new), |group, observer, now| {
             group.handle_join(join.clone(), observer, now)
         })
         .await

@@ -75,7 +75,7 @@ impl Warehouse {
                 silent_ms: now.saturating_sub(member.seen_ms()),
             }
         };
-        let table = |(table, standing): &(&Table<_>, Standing)| {
+        let table = |(table, standing): &(&Table<Subscription>, Standing)| {
             let name = parse_ocid(table.id()).map(|(name, _)| name);
             GroupTable {
                 name: name.as_ref().map_or(table.id(), |name| name.id()).into(),
@@ -83,6 +83,7 @@ impl Warehouse {
                 ocid: table.id().into(),
                 lag: backlog(table.committed().iter().copied(), standing.end),
                 fault: standing.fault,
+                has_read: table.committed().iter().any(|&at| at > table.data().start),
             }
         };
         let oldest = tables.iter().filter_map(|(_, it)| it.oldest_uncommitted_micros).min();
@@ -110,12 +111,14 @@ impl Warehouse {
         let schema =
             log_schema(&Schema::default(), |_| false, &[Extra::Position, Extra::Committed]);
         let mut reader = LogReader::new(&self.store, &feed.table.table.id, first..feed.end, schema);
+        let promised = first.max(table.data().promised_from);
         if let Some(rows) = reader.next().await? {
             standing.oldest_uncommitted_micros = Some(Extra::Committed.times(&rows).value(0));
-            let promised = first.max(table.data().promised_from);
             let kept = positions(&rows).iter().filter(|&&position| position >= promised);
             standing.fault =
                 kept.zip(promised..).any(|(&at, due)| at != due).then_some(Fault::FellBehind);
+        } else if promised < feed.end {
+            standing.fault = Some(Fault::FellBehind);
         }
         Ok(standing)
     }

@@ -18,6 +18,9 @@ const HEAD_START: i64 = 8;
 /// Fixed when a table joins a group, and by a force reset.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Subscription {
+    /// The position at which the group began.
+    #[serde(default)]
+    pub(super) start: u64,
     /// Where the table had last been cleared, and its revision. A later clear stops the group.
     pub(super) since: Moment,
     /// It decides the rows' partitions, so another would make the positions meaningless.
@@ -64,7 +67,8 @@ impl Warehouse {
         };
         let since = Moment { rows: snapshot.start, revision: snapshot.moment.revision };
         let key = history.last_with(position)?.shape.key;
-        let subscription = Subscription { since, key, promised_from, not_before_ms };
+        let subscription =
+            Subscription { start: position, since, key, promised_from, not_before_ms };
         Ok(Table::new(found.ocid(), position, subscription))
     }
 }

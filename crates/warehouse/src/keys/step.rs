@@ -46,6 +46,8 @@ impl KeyIndex {
     /// By key, which is the order of the store, and for each key in the order of the log.
     fn changes(&self, batch: &RecordBatch) -> Result<Vec<Change>> {
         let mut printer = NsonPrinter::new(&self.schema, batch, &[]).map_err(damaged)?;
+        // A replay is one even if the table has gained columns in between.
+        let mut sparse = NsonPrinter::new(&self.schema, batch, &[]).map_err(damaged)?.sparse();
         let (types, numbers) = (Extra::ChangeType.text(batch), Extra::Sequence.text(batch));
         let all: Vec<_> = (0..self.schema.fields().len()).collect();
         let (mut changes, mut scratch) = (Vec::with_capacity(batch.num_rows()), Vec::new());
@@ -56,7 +58,7 @@ impl KeyIndex {
                 None => 0,
                 Some(_) if is_delete => 1,
                 // A row that is too large to print is never taken for a replay.
-                Some(_) => hash(&mut printer, row, &all, &mut scratch).map_or(0, |it| it as u64),
+                Some(_) => hash(&mut sparse, row, &all, &mut scratch).map_or(0, |it| it as u64),
             };
             let number = number.map(str::parse).transpose().map_err(damaged)?;
             let clears = self.snapshot.cleared.iter().map(|(at, _)| *at);

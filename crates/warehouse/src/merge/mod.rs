@@ -26,6 +26,10 @@ use crate::{Warehouse, workers};
 /// What a key takes in the map of winners, with the map's spare room.
 const KEY_BYTES: usize = 160;
 
+/// What ranks a row, and what tells its time partition.
+const EXTRAS: [Extra; 5] =
+    [Extra::ChangeType, Extra::Sequence, Extra::Partition, Extra::Position, Extra::Committed];
+
 /// The positions of a snapshot that a read skips, by the reason.
 #[derive(Default)]
 pub(crate) struct Verdict {
@@ -75,7 +79,7 @@ impl Warehouse {
         let key: Vec<_> = key.map(|index| shape.schema.fields()[index].name.clone()).collect();
         let by_time = snapshot.cleared.iter().filter_map(|(_, it)| it.column.as_ref());
         let names: Vec<_> = key.iter().chain(by_time).map(|name| fold_name(name)).collect();
-        let schema = log_schema(&shape.schema, |it| names.contains(&fold_name(it)), &Extra::ALL);
+        let schema = log_schema(&shape.schema, |it| names.contains(&fold_name(it)), &EXTRAS);
 
         let (directory, memory) = (self.store.directory(), self.options.merge_memory_bytes);
         let mut reader = LogReader::new(&self.store, &snapshot.log, snapshot.positions(), schema);

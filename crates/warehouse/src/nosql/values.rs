@@ -291,7 +291,8 @@ fn decimal(value: &Value) -> Option<String> {
     match value {
         Value::Int(whole) => Some(whole.to_string()),
         Value::Long(whole) => Some(whole.to_string()),
-        Value::Double(value) if value.is_finite() => Some(format!("{value:?}")),
+        // In a JSON column, only this spelling is read back as a DOUBLE.
+        Value::Double(value) if value.is_finite() => serde_json::to_string(value).ok(),
         Value::Number(text) if is_number(text) => Some(text.clone()),
         _ => None,
     }

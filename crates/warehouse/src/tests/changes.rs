@@ -97,6 +97,18 @@ async fn outranked_and_replayed_changes_are_no_events() {
 }
 
 #[tokio::test]
+async fn a_replay_is_no_event_though_columns_were_added_in_between() {
+    let fixture = Fixture::new().await;
+    let table = keyed(&fixture).await;
+    let mut reader = Reader::earliest(&fixture.warehouse, &table).await;
+    fixture.append_changes(&table, &[upsert(1, 10, 5)]).await;
+    assert_eq!(reader.story().await, "1=10");
+    fixture.patch_schema(&table, "id:INT64,v:INT64,w:BOOL,r:BOOL:REPEATED").await.unwrap();
+    fixture.append_changes(&table, &[upsert(1, 10, 5), upsert(1, 11, 5)]).await;
+    assert_eq!(reader.story().await, "1=11");
+}
+
+#[tokio::test]
 async fn the_events_add_up_to_the_table_whenever_a_group_starts() {
     for seed in 0..6 {
         let (mut random, fixture) = (fastrand::Rng::with_seed(seed), forgetful().await);
@@ -167,6 +179,19 @@ async fn falling_behind_the_retention_is_an_error() {
     assert_eq!(early.err().unwrap().fault, Some(Fault::FellBehind));
     let mut reset = Reader::join(warehouse, "slow", &table, Start::Earliest).await.unwrap();
     assert_eq!(reset.story().await, "1=2");
+}
+
+#[tokio::test]
+async fn a_group_whose_unread_changes_are_all_dropped_is_reported_as_stopped() {
+    let fixture = forgetful().await;
+    let (warehouse, table) = (&fixture.warehouse, keyed(&fixture).await);
+    fixture.append_changes(&table, &[upsert(1, 1, 5)]).await;
+    let mut slow = Reader::join(warehouse, "slow", &table, Start::Latest).await.unwrap();
+    assert_eq!(describe(warehouse, "slow").await.tables[0].fault, None);
+    fixture.append_changes(&table, &[upsert(1, 2, 1), upsert(1, 3, 2)]).await;
+    assert_eq!(warehouse.upkeep().await.unwrap().dropped_rows, 2);
+    assert_eq!(slow.fault().await, Some(Fault::FellBehind));
+    assert_eq!(describe(warehouse, "slow").await.tables[0].fault, Some(Fault::FellBehind));
 }
 
 #[tokio::test]

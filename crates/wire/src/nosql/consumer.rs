@@ -46,6 +46,8 @@ pub struct CreateConsumer {
     pub static_id: Option<String>,
     /// Random, and the same in each copy of the request, so that it acts once. An extension.
     pub token: Option<u64>,
+    /// Whether a group that exists keeps its tables, as it should at a rejoin. An extension.
+    pub keep_tables: bool,
 }
 
 /// A table of a group.
@@ -114,6 +116,7 @@ const LIST: i32 = 101;
 const DESCRIBE: i32 = 102;
 const STATIC_ID: &str = "x_member";
 const TOKEN: &str = "x_token";
+const KEEP_TABLES: &str = "x_keep_tables";
 const WAITED: &str = "x_waited";
 
 impl ConsumerRequest {
@@ -139,6 +142,7 @@ impl ConsumerRequest {
                 out.flag("fr", create.force_reset);
                 out.key("ct").objects(&create.tables, TableStart::write);
                 out.some_string(STATIC_ID, &create.static_id);
+                out.flag(KEEP_TABLES, create.keep_tables);
                 if let Some(token) = create.token {
                     out.key(TOKEN).long(token.cast_signed());
                 }
@@ -170,6 +174,7 @@ impl ConsumerRequest {
                 force_reset: map.or_default("fr")?,
                 static_id: map.optional(STATIC_ID)?,
                 token: map.optional::<i64>(TOKEN)?.map(i64::cast_unsigned),
+                keep_tables: map.or_default(KEEP_TABLES)?,
             }),
             2 => Self::Update { cursor: cursor()?, tables: tables()? },
             3 => Self::Close { cursor: cursor()? },

@@ -35,6 +35,8 @@ pub struct GroupTable {
     pub lag: u64,
     /// What stops the group from reading on, if anything.
     pub fault: Option<Fault>,
+    /// Whether the group has committed anything since it began here, or was reset by force.
+    pub has_read: bool,
 }
 
 /// A member of a group.
@@ -66,6 +68,7 @@ impl GroupInfo {
             out.key("compartment").string(&table.compartment);
             out.key("ocid").string(&table.ocid);
             out.key("lag").ulong(table.lag);
+            out.flag("has_read", table.has_read);
             if let Some(fault) = table.fault {
                 out.key(FAULT).string(fault.name());
             }
@@ -91,6 +94,7 @@ impl GroupInfo {
                 ocid: map.required("ocid")?,
                 lag: map.required("lag")?,
                 fault: Fault::read(map)?,
+                has_read: map.or_default("has_read")?,
             })
         })?;
         let members = map.list("members", |map| {

@@ -29,7 +29,12 @@ fn requests_and_their_responses_survive_a_round_trip() {
     let group = GroupInfo {
         id: "g".into(),
         compartment: "c".into(),
-        tables: vec![GroupTable { lag: 1 << 40, fault: Some(Fault::Cleared), ..<_>::default() }],
+        tables: vec![GroupTable {
+            lag: 1 << 40,
+            fault: Some(Fault::Cleared),
+            has_read: true,
+            ..<_>::default()
+        }],
         members: vec![GroupMember {
             static_id: text.clone(),
             partitions: 3,
@@ -50,6 +55,7 @@ fn requests_and_their_responses_survive_a_round_trip() {
     let create = CreateConsumer {
         static_id: text.clone(),
         token: Some(u64::MAX),
+        keep_tables: true,
         ..CreateConsumer::default()
     };
     let describe = ConsumerRequest::Describe { group: "g".into(), compartment: text.clone() };

@@ -159,6 +159,7 @@ fn a_create_has_its_options_and_the_time_goes_before_the_location() {
         force_reset: true,
         static_id: None,
         token: None,
+        keep_tables: false,
     }));
     assert_eq!(operation("create_all_options"), create);
     let tables = |body: &[u8]| Value::decode(&body[2..]).unwrap().get("p")?.get("ct").cloned();

@@ -1,13 +1,17 @@
 //! The table that a pipe writes to.
 
+use std::collections::HashMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use rowonce::consumer::{Bundle, Record, StreamedTable};
-use rowonce::writer::row::Json;
+use rowonce::writer::row::ExactJson;
 use rowonce::writer::{BadRow, ChangeType, SequenceNumber, UpsertWriter};
-use rowonce::{Client, Error, Field, Mode, Schema, Settings, Type};
+use rowonce::{Client, Error, Schema, Settings};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::columns::{check_scales, initial, is_same, merged};
 use crate::output;
 
 pub(super) struct Destination {
@@ -19,6 +23,7 @@ pub(super) struct Destination {
     writer: UpsertWriter<()>,
     numbering: Numbering,
     row: Vec<u8>,
+    skips_null_keys: bool,
     /// The acknowledged upserts and deletes.
     counts: [u64; 2],
 }
@@ -55,8 +60,13 @@ impl Destination {
             writer,
             numbering: Numbering::default(),
             row: Vec::new(),
+            skips_null_keys: false,
             counts: [0; 2],
         })
+    }
+
+    pub(super) fn skip_null_keys(self, skips_null_keys: bool) -> Self {
+        Self { skips_null_keys, ..self }
     }
 
     /// Returns once the destination has acknowledged all of the bundle's changes.
@@ -76,11 +86,12 @@ impl Destination {
             }
             let change = if record.is_delete() { ChangeType::Delete } else { ChangeType::Upsert };
             let number = self.numbering.next(record.modified_millis(), record.position());
-            let accepted = self.writer.apply(change, Some(number), Json(&self.row)).await;
-            accepted.map_err(|error| self.explain(error, Some(&record)))?;
-            counts[usize::from(record.is_delete())] += 1;
+            match self.writer.apply(change, Some(number), ExactJson(&self.row)).await {
+                Ok(()) => counts[usize::from(record.is_delete())] += 1,
+                Err(error) => self.refuse(error, &record)?,
+            }
         }
-        self.writer.flush().await.map_err(|error| self.explain(error, None))?;
+        self.flush().await?;
         self.counts = counts;
         Ok(())
     }
@@ -92,11 +103,11 @@ impl Destination {
     /// Returns whether the source, as last seen, has all of the record's fields.
     fn render(&mut self, record: &Record) -> Result<bool> {
         self.row.clear();
-        Ok(self.followed.write_row(record, &mut self.row)?)
+        Ok(self.followed.write_exact_row(record, &mut self.row)?)
     }
 
     async fn follow_columns(&mut self) -> Result<()> {
-        self.writer.flush().await.map_err(|error| self.explain(error, None))?;
+        self.flush().await?;
         let known = self.followed.schema().clone();
         self.followed = self.source.streamed_table(self.followed.ocid(), None).await?;
         if *self.followed.schema() != known {
@@ -106,18 +117,46 @@ impl Destination {
         Ok(())
     }
 
-    fn explain(&self, error: Error, record: Option<&Record>) -> anyhow::Error {
+    /// The key's columns with their JSON in the rendered row, which is `null` if they have none.
+    fn key_values(&self) -> Vec<(&str, &str)> {
+        let row: HashMap<String, &RawValue> = serde_json::from_slice(&self.row).unwrap_or_default();
+        let value = |name| row.iter().find(|it| is_same(it.0, name)).map(|(_, &value)| value.get());
+        self.key.iter().map(|name| (&**name, value(name).unwrap_or("null"))).collect()
+    }
+
+    /// Fails for the rendered row, unless it is one to pass over.
+    fn refuse(&self, error: Error, record: &Record) -> Result<()> {
+        let values = self.key_values();
+        let pair = |(name, value): &(&str, &str)| format!("{}:{value}", Value::from(*name));
+        let key = values.iter().map(pair).collect::<Vec<_>>().join(",");
+        let change = format!("event {} with the key {{{key}}}", record.id());
+        match (values.iter().find(|(_, value)| *value == "null"), error) {
+            (Some(_), Error::BadRow(_)) if self.skips_null_keys => {
+                output::note(format_args!("Skipped {change}"));
+                Ok(())
+            }
+            (Some((column, _)), Error::BadRow(_)) => bail!(
+                "{change} does not fit {}: the key's column {column} is NULL. It is not \
+                 committed; add --skip-null-keys to pass over such rows",
+                self.table
+            ),
+            (_, error) => Err(self.explain(error, &change)),
+        }
+    }
+
+    async fn flush(&self) -> Result<()> {
+        self.writer.flush().await.map_err(|error| self.explain(error, "a change"))?;
+        Ok(())
+    }
+
+    fn explain(&self, error: Error, change: &str) -> anyhow::Error {
         let Error::BadRow(bad) = error else { return error.into() };
         let BadRow { column, reason, .. } = *bad;
-        let mut key = Vec::new();
-        let change = match record.map(|it| (it.id(), self.followed.write_key(it, &mut key))) {
-            Some((id, _)) => format!("event {id} with the key {}", String::from_utf8_lossy(&key)),
-            None => "a change".into(),
-        };
         let column = column.map(|name| format!(" in the column {name}")).unwrap_or_default();
         anyhow!(
-            "{change} does not fit {}{column}: {reason}. It is not committed; give the table a \
-             column that holds the value, such as a STRING, and run this again",
+            "{change} does not fit {}{column}: {reason}. It is not committed; for a NULL, make the \
+             column NULLABLE and run this again; otherwise create the table anew with a column \
+             that holds the value, such as a STRING, and add --force-reset",
             self.table
         )
     }
@@ -143,10 +182,12 @@ async fn open_writer(
     key: &[String],
     source: &Schema,
 ) -> Result<UpsertWriter<()>> {
-    let open = || client.writer(table).create_with(source).primary_key(key).upsert();
+    let initial = Schema::new(initial(source.fields(), key))?;
+    let open = || client.writer(table).create_with(&initial).primary_key(key).upsert();
     // It creates the table, or checks its key before anything is changed.
     let writer = open().await?;
     let mut current = writer.schema();
+    check_scales(table, current.fields(), source.fields())?;
     let wanted = Schema::new(merged(current.fields(), source.fields()))?;
     if wanted == current {
         return Ok(writer);
@@ -161,28 +202,6 @@ async fn open_writer(
         client.patch_table(table, &patch).await?;
     }
     Ok(open().await?)
-}
-
-/// The destination's columns with those that only the source has, at any depth.
-fn merged(destination: &[Field], source: &[Field]) -> Vec<Field> {
-    let mut fields = destination.to_vec();
-    for theirs in source {
-        let name = theirs.name.to_lowercase();
-        match (fields.iter_mut().find(|ours| ours.name.to_lowercase() == name), &theirs.kind) {
-            (Some(Field { kind: Type::Struct(ours), .. }), Type::Struct(inner)) => {
-                *ours = merged(ours, inner);
-            }
-            (Some(_), _) => {}
-            (None, _) => {
-                let mut added = theirs.clone();
-                // The rows that are there already have no value for it.
-                added.mode = if added.mode == Mode::Required { Mode::Nullable } else { added.mode };
-                added.default = None;
-                fields.push(added);
-            }
-        }
-    }
-    fields
 }
 
 fn micros_now() -> u64 {

@@ -1,10 +1,13 @@
 //! `rowonce pipe`
 
+mod columns;
 mod destination;
+mod label;
 mod source;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use destination::Destination;
+use label::Label;
 use rowonce::Client;
 use rowonce::consumer::{Fault, Start, StreamedTable};
 
@@ -40,6 +43,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
     key: Vec<String>,
 
+    /// Pass over rows with NULL in a column of the key, which a keyed table cannot hold
+    #[arg(long)]
+    skip_null_keys: bool,
+
     #[command(flatten)]
     flags: follow::Flags,
 
@@ -57,25 +64,32 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
 
     let followed = args.flags.table(&source, from).await?;
     let key = key(&followed, &args.key)?;
-    check_it_can_converge(&args, &source, &followed, &client).await?;
+    followed.schema().key_columns(&key)?;
+    let label = Label::new(&args.group, &followed);
+    check_it_can_converge(&args, &source, &followed, &client, &label).await?;
 
     let ocid = followed.ocid().to_owned();
-    let mut destination = Destination::open(&client, &args.table, key, &source, followed).await?;
     let group = Group::Named(args.group);
     let mut follower =
         Follower::join(&source, group, [&*ocid], args.from, args.flags, global).await?;
-    let outcome = copy(&mut follower, &mut destination).await;
+    // After the join, so that one that fails makes no table; and before anything is read.
+    let open = async {
+        let destination = Destination::open(&client, &args.table, key, &source, followed).await?;
+        label.attach(&client, &args.table).await?;
+        anyhow::Ok(destination.skip_null_keys(args.skip_null_keys))
+    };
+    let outcome = copy(&mut follower, open).await;
     follower.leave().await;
-    outcome.map_err(|error| match error.downcast_ref().and_then(rowonce::Error::fault) {
-        Some(Fault::FellBehind | Fault::Cleared | Fault::KeyChanged) => {
-            anyhow!(
-                "{error}; remove {table} before that, or it keeps rows that the source has lost"
-            )
-        }
-        _ => error,
-    })?;
+    let [upserts, deletes] =
+        outcome.map_err(|error| match error.downcast_ref().and_then(rowonce::Error::fault) {
+            Some(Fault::FellBehind | Fault::Cleared | Fault::KeyChanged) => {
+                anyhow!(
+                    "{error}; remove {table} before that, or it keeps rows that the source has lost"
+                )
+            }
+            _ => error,
+        })?;
 
-    let [upserts, deletes] = destination.counts();
     output::line(match global.json {
         true => serde_json::json!({
             "table": client.table_name(&args.table)?.to_string(),
@@ -97,11 +111,12 @@ async fn check_it_can_converge(
     source: &Client,
     followed: &StreamedTable,
     client: &Client,
+    label: &Label,
 ) -> Result<()> {
     let (Args { group, table, flags, .. }, from) = (args, followed.name());
-    // Before the table, since another pipe that starts now makes the table before the group.
-    let known = source.group(group, flags.compartment.as_deref()).await.ok();
-    let read = known.filter(|_| !flags.force_reset).map_or(Vec::new(), |group| group.tables);
+    // Before the table, since another pipe that starts now labels the table before it reads.
+    let read = if flags.force_reset { Vec::new() } else { flags.tables_of(source, group).await? };
+    let has_read = read.iter().any(|it| it.has_read);
     if let Some(other) = read.iter().find(|it| it.ocid != followed.ocid()) {
         bail!(
             "the group {group} reads another table, or an earlier one of this name ({}.{}); name \
@@ -112,7 +127,7 @@ async fn check_it_can_converge(
     }
     let Some(existing) = client.find_table(table).await? else {
         ensure!(
-            read.is_empty(),
+            !has_read,
             "the group {group} has begun to read {from}, but {table} does not exist and would lack \
              what was read; add --force-reset to start over, or name another group"
         );
@@ -123,16 +138,28 @@ async fn check_it_can_converge(
         !same.is_ok_and(|same| same.ocid() == followed.ocid()),
         "{table} is the source itself; name another table, or another --endpoint"
     );
-    Ok(())
+    ensure!(
+        !has_read || label.is_on(&existing),
+        "the group {group} has begun to read {from}, but not into this {table}, which would lack \
+         what was read; add --force-reset to start over, or name another group"
+    );
+    columns::check_scales(table, existing.schema.fields(), followed.schema().fields())
 }
 
-async fn copy(follower: &mut Follower, destination: &mut Destination) -> Result<()> {
+/// Returns the acknowledged upserts and deletes.
+async fn copy(
+    follower: &mut Follower,
+    open: impl Future<Output = Result<Destination>>,
+) -> Result<[u64; 2]> {
+    let Some(mut destination) = follower.keep_alive(open).await.transpose()? else {
+        return Ok([0; 2]);
+    };
     while let Some(bundle) = follower.next(EVENTS_PER_POLL).await? {
         let Some(stored) = follower.keep_alive(destination.store(&bundle)).await else { break };
         stored?;
         follower.commit(&bundle).await?;
     }
-    Ok(())
+    Ok(destination.counts())
 }
 
 fn key(source: &StreamedTable, given: &[String]) -> Result<Vec<String>> {

@@ -21,6 +21,7 @@ pub struct NsonPrinter<'a> {
     views: Vec<View<'a>>,
     columns: Vec<Column>,
     scratch: Vec<u8>,
+    is_sparse: bool,
 }
 
 /// What NSON needs of a column beyond its view.
@@ -34,6 +35,7 @@ struct Output<'a> {
     writer: &'a mut Writer,
     scratch: &'a mut Vec<u8>,
     limit: usize,
+    is_sparse: bool,
 }
 
 impl<'a> NsonPrinter<'a> {
@@ -48,7 +50,18 @@ impl<'a> NsonPrinter<'a> {
         let own = batch.project(&own).map_err(|error| BatchError::Mismatch(error.to_string()))?;
         check_columns(&Form::Stored.fields(schema.fields()), &own)?;
         let views = view::views(schema.fields(), batch.columns());
-        Ok(Self { columns: columns(&views, "", integers), views, scratch: Vec::new() })
+        Ok(Self {
+            columns: columns(&views, "", integers),
+            views,
+            scratch: Vec::new(),
+            is_sparse: false,
+        })
+    }
+
+    /// Leaves out NULLs and empty arrays, so that a row prints the same once its table, or one of
+    /// its STRUCTs, has more columns.
+    pub fn sparse(self) -> Self {
+        Self { is_sparse: true, ..self }
     }
 
     /// Writes one MAP with these columns of a row. After an error, `writer` is spoilt.
@@ -63,7 +76,8 @@ impl<'a> NsonPrinter<'a> {
         writer: &mut Writer,
     ) -> Result<(), BatchError> {
         let limit = writer.position() + MAX_NSON_ROW_BYTES;
-        let mut output = Output { writer, scratch: &mut self.scratch, limit };
+        let mut output =
+            Output { writer, scratch: &mut self.scratch, limit, is_sparse: self.is_sparse };
         output.map(columns.iter().map(|&at| (&self.views[at], &self.columns[at])), row)
     }
 }
@@ -83,6 +97,11 @@ fn columns(views: &[View], parent: &str, integers: &[String]) -> Vec<Column> {
     views.iter().map(column).collect()
 }
 
+fn is_vacant(view: &View, row: usize) -> bool {
+    view.is_null(row)
+        || matches!(&view.values, Values::List(offsets, _) if offsets[row] == offsets[row + 1])
+}
+
 impl Output<'_> {
     fn map<'v>(
         &mut self,
@@ -91,6 +110,9 @@ impl Output<'_> {
     ) -> Result<(), BatchError> {
         let map = self.writer.begin_map();
         for (view, column) in fields {
+            if self.is_sparse && is_vacant(view, row) {
+                continue;
+            }
             self.writer.encoded_key(&column.key);
             self.value(view, column, row)?;
         }
