@@ -209,7 +209,10 @@ impl Session {
         let (id, run) = (sink.object.id(), sink.object.job.run);
         sink.object = match context.state.update(&id, |it| Ok(it.job.handle_active(run)?)).await {
             // Whoever has changed it has rung the bell, or is about to.
-            Err(StateError::Refused(_)) => return Ok(self.survey.reload()),
+            Err(StateError::Refused(_)) => {
+                self.survey.reload();
+                return Ok(());
+            }
             object => object?,
         };
         let (object, keyed) = (sink.object.clone(), sink.keyed_writer());
