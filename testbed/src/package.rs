@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,6 +12,7 @@ use crate::process::{is_root, output};
 
 /// Names the folder that conda-forge's packages go to, in place of `target/servers`.
 const FOLDER_VARIABLE: &str = "ROWONCE_SERVERS";
+const OPEN_FOLDER: &str = "/var/cache/rowonce-servers";
 
 /// A server's programs, and where to get them.
 #[derive(Debug)]
@@ -96,7 +98,13 @@ impl Package {
 pub(crate) fn servers_folder() -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
     let target = root.join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
-    env::var_os(FOLDER_VARIABLE).map_or_else(|| target.join("servers"), |folder| root.join(folder))
+    // Under root the servers run as another user, who cannot enter a home such as /root.
+    let is_closed = |folder: &Path| folder.metadata().is_ok_and(|it| it.mode() & 1 == 0);
+    match env::var_os(FOLDER_VARIABLE) {
+        Some(folder) => root.join(folder),
+        None if is_root() && target.ancestors().any(is_closed) => OPEN_FOLDER.into(),
+        None => target.join("servers"),
+    }
 }
 
 fn path() -> Vec<PathBuf> {
