@@ -24,6 +24,8 @@ pub(super) struct Entry {
     has_first_name: bool,
     /// Shows a rename even after it was undone.
     named_by: Option<String>,
+    /// Made anew by SET UNLOGGED and SET LOGGED, and kept by TRUNCATE and VACUUM FULL.
+    toast: Option<u32>,
     pub(super) membership: Option<Membership>,
     pub(super) columns: Vec<Attribute>,
     /// Never empty.
@@ -272,6 +274,9 @@ impl Entry {
             _ = write!(revision, " {:x}", xxh3_64(format!("{facts:?}").as_bytes()) >> 16);
         };
         add(&(filled, membership, &self.named_by));
+        if let Some(toast) = &self.toast {
+            add(toast);
+        }
         pristine.iter().for_each(|part| add(&(part.oid, &part.attached_by)));
         // ALTER TYPE … USING leaves only two traces: a new file, and a new row in pg_attribute.
         let is_rewritten = self.parts.iter().any(Part::is_rewritten);

@@ -21,6 +21,7 @@ SELECT json_build_object(
     'hides_rows', row_security_active(c.oid),
     'has_first_name', (SELECT t.xmin = birth.xmin FROM pg_type t WHERE t.oid = c.reltype) IS TRUE,
     'named_by', (SELECT t.xmin::text FROM pg_type t WHERE t.oid = c.reltype),
+    'toast', NULLIF(c.reltoastrelid, 0)::int8,
     'membership', CASE WHEN p.oid IS NOT NULL THEN json_build_object(
         'publication', p.pubname,
         'entry', (SELECT r.oid::int8 FROM pg_publication_rel r

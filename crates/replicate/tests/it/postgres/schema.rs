@@ -62,6 +62,16 @@ async fn upkeep_leaves_the_revision_alone() {
 }
 
 #[tokio::test]
+async fn a_spell_without_logging_changes_the_revision() {
+    let database = Database::new("CREATE TABLE t (id int PRIMARY KEY, v text)");
+    let source = database.source(Mode::Merge);
+    let before = table(&source, "t").await.revision;
+    database.sql("ALTER TABLE t SET UNLOGGED; INSERT INTO t VALUES (1); ALTER TABLE t SET LOGGED");
+    let after = table(&source, "t").await.revision;
+    assert!(before.split(' ').any(|word| !after.contains(word)));
+}
+
+#[tokio::test]
 async fn changes_have_the_columns_of_their_time() {
     let database = Database::new("CREATE TABLE t (id int PRIMARY KEY, a int)");
     let source = database.source(Mode::Merge);
