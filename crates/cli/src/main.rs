@@ -79,6 +79,9 @@ struct Usage(String);
 
 fn main() -> ExitCode {
     let cli = Cli::parse_from(with_dashes(std::env::args_os()));
+    if matches!(cli.command, Command::Serve(_)) {
+        allocator::return_large_blocks();
+    }
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
         // After a failure, a thread may still be waiting for input.

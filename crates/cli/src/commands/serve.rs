@@ -15,7 +15,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::global::{Global, read_file};
-use crate::{allocator, duration, output, signal};
+use crate::{duration, output, signal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -55,7 +55,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
-    allocator::return_large_blocks();
     let tls = match args.tls_cert.zip(args.tls_key) {
         Some((chain, key)) => Some(Tls::new(&read_file(&chain)?, &read_file(&key)?)?),
         None => None,
