@@ -1,0 +1,1 @@
+//! The schedules of BigQuery's Data Transfer Service. Reads no clock.

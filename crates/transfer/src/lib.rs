@@ -1,0 +1,1 @@
+//! Scheduled transfers, behind the Data Transfer Service's API. Internal to rowonce.
