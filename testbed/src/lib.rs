@@ -1,16 +1,21 @@
-//! Real database servers for the tests and benchmarks, on loopback and in temporary folders.
+//! Real databases and object stores for the tests and benchmarks, on loopback and in temporary folders.
 //!
 //! A server ends when it is dropped, and also when the process that started it dies, so one may be
 //! kept in a static. Its methods panic with the server's own words, as a test would.
 
+mod azurite;
+mod minio;
 mod mysql;
 mod package;
 mod postgres;
 mod process;
 
+pub use azurite::Azurite;
+pub use minio::Minio;
 pub use mysql::{Flavor, Mysql, MysqlBuilder};
 pub use package::Package;
 pub use postgres::{Postgres, PostgresBuilder};
 
 /// Every server that the tests need.
-pub const PACKAGES: &[&Package] = &[&postgres::PACKAGE, &mysql::MYSQL, &mysql::MARIADB];
+pub const PACKAGES: &[&Package] =
+    &[&postgres::PACKAGE, &mysql::MYSQL, &mysql::MARIADB, &minio::PACKAGE, &azurite::PACKAGE];

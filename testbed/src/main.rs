@@ -3,11 +3,12 @@
 use std::io;
 use std::process::ExitCode;
 
-use rowonce_testbed::{Flavor, Mysql, PACKAGES, Postgres};
+use rowonce_testbed::{Azurite, Flavor, Minio, Mysql, PACKAGES, Postgres};
 
 const USAGE: &str = "\
 usage: rowonce-testbed install    install the servers, and print `NAME: why` for each that cannot be
-       rowonce-testbed SERVER     print a new database's URL, and serve it until the input closes";
+       rowonce-testbed SERVER     print a new database's or bucket's URL, and serve it until the input
+                                  closes. A bucket's is followed by its `VARIABLE=value` words";
 
 fn main() -> ExitCode {
     match std::env::args().nth(1).as_deref() {
@@ -20,6 +21,14 @@ fn main() -> ExitCode {
             let server =
                 Mysql::start(if name == "mysql" { Flavor::Mysql } else { Flavor::Mariadb });
             serve(&server.url(&server.create_database()));
+        }
+        Some("minio") => {
+            let server = Minio::start();
+            serve_bucket(&format!("s3://{}", server.create_bucket()), &server.variables());
+        }
+        Some("azurite") => {
+            let server = Azurite::start();
+            serve_bucket(&format!("az://{}", server.create_container()), &server.variables());
         }
         _ => {
             let names: Vec<_> = PACKAGES.iter().map(|package| package.name).collect();
@@ -36,6 +45,11 @@ fn install() {
             println!("{}: {}", package.name, format!("{error:#}").replace('\n', " "));
         }
     }
+}
+
+fn serve_bucket(url: &str, variables: &[(&str, String)]) {
+    let words: Vec<_> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    serve(&format!("{url} {}", words.join(" ")));
 }
 
 fn serve(url: &str) {

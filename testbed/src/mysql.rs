@@ -20,6 +20,7 @@ pub(crate) const MYSQL: Package = Package {
     accepts: |server| version(server).is_ok_and(|it| !it.contains("MariaDB")),
     conda: &["mysql-server>=8.4", "mysql-client>=8.4"],
     debian: &[],
+    npm: &[],
 };
 
 /// Debian keeps the server apart from the other programs. Its core packages start no service.
@@ -30,6 +31,7 @@ pub(crate) const MARIADB: Package = Package {
     accepts: |installer| installer.parent().is_some_and(|folder| mariadbd(folder).is_some()),
     conda: &[],
     debian: &["mariadb-server-core", "mariadb-client-core"],
+    npm: &[],
 };
 
 const SETTINGS: &[&str] = &[

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::process::{is_root, output};
 
-/// Names the folder that conda-forge's packages go to, in place of `target/servers`.
+/// Names the folder that packages from conda-forge and npm go to, in place of `target/servers`.
 const FOLDER_VARIABLE: &str = "ROWONCE_SERVERS";
 const OPEN_FOLDER: &str = "/var/cache/rowonce-servers";
 
@@ -29,6 +29,8 @@ pub struct Package {
     pub(crate) conda: &'static [&'static str],
     /// Its packages in Debian, if it has any.
     pub(crate) debian: &'static [&'static str],
+    /// Its packages on npm, if its makers publish it there.
+    pub(crate) npm: &'static [&'static str],
 }
 
 impl Package {
@@ -41,7 +43,11 @@ impl Package {
         let lock = File::create(servers_folder().join("lock"))?;
         lock.lock()?;
         let mut failures = Vec::new();
-        for way in [Self::install_from_conda, Self::install_from_debian] {
+        let ways: &[fn(&Self) -> Result<()>] = match self.npm {
+            [] => &[Self::install_from_conda, Self::install_from_debian],
+            _ => &[Self::install_from_npm],
+        };
+        for way in ways {
             // Another process may have held the lock for the same purpose.
             if self.find().is_none() {
                 failures.extend(way(self).err().map(|error| format!("{error:#}")));
@@ -70,13 +76,23 @@ impl Package {
         if self.conda.is_empty() {
             bail!("conda-forge has no package");
         }
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge"]);
+        self.install_with(create.args(self.conda))
+    }
+
+    fn install_from_npm(&self) -> Result<()> {
+        let mut install = Command::new("npm");
+        install.args(["install", "--global", "--ignore-scripts", "--no-audit", "--no-fund"]);
+        self.install_with(install.args(self.npm))
+    }
+
+    fn install_with(&self, installer: &mut Command) -> Result<()> {
         let prefix = servers_folder().join(self.name);
         if prefix.exists() {
             fs::remove_dir_all(&prefix)?;
         }
-        let mut create = Command::new("micromamba");
-        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-        output(create.arg(&prefix).args(self.conda), "")?;
+        output(installer.arg("--prefix").arg(&prefix), "")?;
         Ok(fs::write(prefix.join("installed"), "")?)
     }
 

@@ -18,6 +18,7 @@ pub(crate) const PACKAGE: Package = Package {
     accepts: |_| true,
     conda: &["postgresql"],
     debian: &["postgresql"],
+    npm: &[],
 };
 
 const SETTINGS: &[&str] = &[

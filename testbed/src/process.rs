@@ -2,8 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{Seek, Write};
-use std::net::{Ipv4Addr, TcpListener};
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -143,6 +143,18 @@ pub(crate) fn on_free_port<T>(mut start: impl FnMut(u16) -> Result<T>) -> Result
             outcome => return outcome.map(|server| (port, server)),
         }
     }
+}
+
+/// Sends a request such as `GET /path` without a body, for the status of its answer.
+pub(crate) fn http_status(port: u16, call: &str, headers: &[&str]) -> Result<u16> {
+    let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    socket.set_read_timeout(Some(START_LIMIT))?;
+    let headers: String = headers.iter().flat_map(|header| [header, "\r\n"]).collect();
+    let request = format!("{call} HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\n{headers}\r\n");
+    socket.write_all(request.as_bytes())?;
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line)?;
+    Ok(line.split(' ').nth(1).context("the answer has no status")?.parse()?)
 }
 
 /// Runs a program on this input, for its standard output.

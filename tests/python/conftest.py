@@ -55,11 +55,27 @@ def database_server(name):
         yield url
 
 
+@contextlib.contextmanager
+def bucket_server(name):
+    """Gives a bucket's URL, and the variables that lead to it with its credentials."""
+    command = [os.environ["ROWONCE_TESTBED"], name]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as bed:
+        words = bed.stdout.readline().split()
+        assert words, f"{name} did not start"
+        yield words[0], dict(word.split("=", 1) for word in words[1:])
+
+
+@pytest.fixture(scope="session")
+def minio():
+    with bucket_server("minio") as bucket:
+        yield bucket
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Lets `-k "not postgres"` leave out the tests that need it."""
     for item in items:
-        item.extra_keyword_matches.update({"postgres"}.intersection(item.fixturenames))
+        item.extra_keyword_matches.update({"postgres", "minio"}.intersection(item.fixturenames))
 
 
 @pytest.fixture
