@@ -27,6 +27,8 @@ pub use row_error::RowError;
 pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};
 pub use ser::SerdeEncoder;
 pub use typed::TypedEncoder;
+#[doc(hidden)]
+pub use typed::{Datum, Tree};
 
 #[cfg(feature = "arrow")]
 pub mod arrow;

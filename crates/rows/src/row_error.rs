@@ -44,7 +44,8 @@ impl RowError {
     }
 
     #[cold]
-    pub(crate) fn expecting(expected: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn expecting(expected: impl fmt::Display) -> Self {
         Self(Box::new(Details { expected: expected.to_string(), ..Details::default() }))
     }
 
@@ -56,7 +57,8 @@ impl RowError {
     }
 
     #[cold]
-    pub(crate) fn found(mut self, value: impl AsRef<[u8]>) -> Self {
+    #[doc(hidden)]
+    pub fn found(mut self, value: impl AsRef<[u8]>) -> Self {
         self.0.value = Some(excerpt(value.as_ref()));
         self
     }

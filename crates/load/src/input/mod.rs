@@ -4,6 +4,7 @@
 //! [`Bound::encode`] check each block against its hash before they parse it. Every call blocks.
 
 mod bind;
+mod columnar;
 mod csv;
 mod encode;
 mod error;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 pub use bind::Bound;
+pub use columnar::DecimalTarget;
 pub use encode::{Chunk, Chunks, MAX_ROW_BYTES};
 pub use error::InputError;
 pub use reject::{Reason, Reject};
@@ -59,6 +61,15 @@ pub struct ReadOptions {
     pub null_markers: Vec<String>,
     /// Whether to drop keys, columns and trailing fields that the schema lacks.
     pub ignore_unknown_values: bool,
+    /// Whether Avro's dates and times become such columns rather than integers. Unset means yes.
+    pub use_avro_logical_types: Option<bool>,
+    /// Whether Parquet's ENUM becomes STRING rather than BYTES. Unset means yes.
+    pub parquet_enum_as_string: Option<bool>,
+    /// Whether Parquet's lists and maps become arrays rather than records around arrays. Unset
+    /// means yes.
+    pub parquet_enable_list_inference: Option<bool>,
+    /// The types that a decimal of Parquet, Avro or Arrow may get. Empty means all three.
+    pub decimal_target_types: Vec<DecimalTarget>,
     /// About how much input makes a chunk. Tests set it low.
     #[doc(hidden)]
     pub chunk_bytes: Option<usize>,

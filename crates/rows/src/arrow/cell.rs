@@ -43,6 +43,12 @@ pub fn row_to_json(rows: &RecordBatch, index: usize, table: &Schema) -> Result<S
     typed::to_json(&Cell::Row(rows, index), Some(table.fields()))
 }
 
+/// One value of a plain array, which is not NULL.
+#[doc(hidden)]
+pub fn datum(array: &dyn Array, index: usize) -> Result<Datum<'_>, RowError> {
+    read(array, index, None)
+}
+
 impl<'a> Cell<'a> {
     fn new(array: &'a dyn Array, index: usize) -> Self {
         downcast_dictionary_array! {

@@ -10,6 +10,8 @@ pub use arrow_array::RecordBatch;
 pub use arrow_schema::SchemaRef;
 
 pub use crate::json::json_to_nson;
+#[doc(hidden)]
+pub use cell::datum;
 pub use cell::row_to_json;
 pub use decode::{BadRow, DecodeError, Decoder, DescriptorError, MAX_BAD_ROWS, MAX_DECODED_BYTES};
 pub use print::{MAX_NSON_ROW_BYTES, NsonPrinter, Printer};

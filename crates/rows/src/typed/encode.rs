@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serializer;
 
-use super::{Datum, Node, is_date, print};
+use super::{Datum, Node, Tree, is_date, print};
 use crate::output::Output;
 use crate::plan::{Column, Kind};
 use crate::ser::Slot;
@@ -41,6 +41,11 @@ impl TypedEncoder {
         batch: &mut Batch,
     ) -> Result<(), RowError> {
         self.encode(&message_type.node(message), batch)
+    }
+
+    #[doc(hidden)]
+    pub fn encode_tree(&mut self, row: &impl Tree, batch: &mut Batch) -> Result<(), RowError> {
+        self.encode(row, batch)
     }
 
     pub(crate) fn encode(&mut self, row: &impl Node, batch: &mut Batch) -> Result<(), RowError> {

@@ -28,10 +28,28 @@ pub(crate) trait Node: Sized {
     fn children(&self, visit: Visit<'_, Self>) -> Result<(), RowError>;
 }
 
+/// The same for the loader's files, whose values already suit their columns.
+#[doc(hidden)]
+pub trait Tree: Sized {
+    fn datum(&self) -> Result<Datum<'_>, RowError>;
+
+    fn children(&self, visit: Visit<'_, Self>) -> Result<(), RowError>;
+}
+
+impl<T: Tree> Node for T {
+    fn datum(&self, _: Option<Kind>) -> Result<Datum<'_>, RowError> {
+        Tree::datum(self)
+    }
+
+    fn children(&self, visit: Visit<'_, Self>) -> Result<(), RowError> {
+        Tree::children(self, visit)
+    }
+}
+
 /// Displays as the text that its own type of column would read.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Datum<'a> {
-    #[cfg_attr(not(feature = "arrow"), expect(dead_code, reason = "protobuf has no null"))]
+pub enum Datum<'a> {
     Null,
     Bool(bool),
     Integer(i128),
