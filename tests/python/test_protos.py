@@ -4,6 +4,7 @@ import importlib
 from types import SimpleNamespace
 
 import pytest
+from google.cloud.bigquery_datatransfer_v1 import DataTransferServiceClient
 from google.cloud.datastream_v1 import DatastreamClient, OperationMetadata
 from google.cloud.location import locations_pb2
 from google.longrunning import operations_pb2
@@ -21,6 +22,7 @@ SERVICES = [
 ]
 
 DATASTREAM = "google.cloud.datastream.v1.Datastream"
+TRANSFER = "google.cloud.bigquery.datatransfer.v1.DataTransferService"
 SHARED = [
     health_pb2.DESCRIPTOR.services_by_name["Health"],
     locations_pb2.DESCRIPTOR.services_by_name["Locations"],
@@ -157,6 +159,12 @@ def test_datastream_is_googles_but_for_private_connections(ours):
         assert not list(compare(ours.FindMessageTypeByName(packed.full_name), packed, set()))
 
 
+def test_data_transfer_is_googles(ours):
+    methods = official_methods(DataTransferServiceClient)
+    theirs = {path: method for path, method in methods.items() if TRANSFER in path}
+    assert not compare_service(ours.FindServiceByName(TRANSFER), theirs)
+
+
 @pytest.mark.parametrize("theirs", SHARED, ids=lambda service: service.name)
 def test_shared_services_are_the_official_ones(ours, theirs):
     for method in ours.FindServiceByName(theirs.full_name).methods:
@@ -178,5 +186,7 @@ def test_reflection_lists_the_services(server, version):
         *(f"{PACKAGE}.{version}.{name}" for version, name in SERVICES),
         *(service.full_name for service in SHARED),
         DATASTREAM,
+        TRANSFER,
+        "rowonce.TransferRuns",
         f"grpc.reflection.{version}.ServerReflection",
     }

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use prost_build::Module;
 
-const TYPED: [&str; 4] = [
+const TYPED: [&str; 6] = [
+    "google/cloud/bigquery/datatransfer/v1/datatransfer.proto",
     "google/cloud/bigquery/storage/v1/storage.proto",
     "google/cloud/datastream/v1/datastream.proto",
     "google/cloud/location/locations.proto",
     "google/rpc/error_details.proto",
+    "rowonce/transfer.proto",
 ];
 /// These are only described, for reflection. The server needs no types of their own.
 const OTHERS: [&str; 2] =

@@ -19,6 +19,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("rowonce-store", &["rowonce-wire", "prost", "tonic"]),
     ("rowonce-client", &["rowonce-store", "tonic", "hyper"]),
     ("rowonce-warehouse", &["tonic", "hyper", "socket2"]),
+    ("rowonce-api", ENGINE_ROOM),
     ("rowonce-load", ENGINE_ROOM),
     ("rowonce-replicate", ENGINE_ROOM),
     ("rowonce-transfer", ENGINE_ROOM),

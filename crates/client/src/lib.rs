@@ -18,7 +18,9 @@ mod write_streams;
 pub mod writer;
 
 pub use append_rows_stream::{AppendError, AppendFuture, AppendRowsStream};
-pub use checkpoints::{CheckpointError, Checkpoints, FileCheckpoints, MemoryCheckpoints};
+pub use checkpoints::{
+    CheckpointError, Checkpoints, FileCheckpoints, Ledger, MemoryCheckpoints, Swap,
+};
 pub use client::{Client, Config};
 pub use error::{Error, Result};
 #[cfg(feature = "arrow")]

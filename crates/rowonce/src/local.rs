@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use rowonce_client::{Ledger, Swap};
 use rowonce_store::{Outcome, Store, Txn};
 use rowonce_transport::{Backend, async_trait};
 use rowonce_warehouse::{Warehouse, store_status};
@@ -82,18 +83,45 @@ impl Checkpoints for LocalStore {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<bool, CheckpointError> {
-        let key = format!("{PREFIX}{key}");
+        let (expected, new) = (expected.map(Vec::from), new.map(Vec::from));
+        self.swap_all(&[Swap { key: key.into(), expected, new }]).await
+    }
+}
+
+#[async_trait]
+impl Ledger for LocalStore {
+    async fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>, CheckpointError> {
+        let keys = keys.iter().map(|key| format!("{PREFIX}{key}")).collect();
+        let records = self.store.get_each(keys).await?;
+        Ok(records.into_iter().map(|record| Some(record?.value.into())).collect())
+    }
+
+    async fn page(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<(String, Vec<u8>)>, CheckpointError> {
+        let (prefix, after) = (format!("{PREFIX}{prefix}"), format!("{PREFIX}{after}"));
+        let page = self.store.list(&prefix, &after, limit).await?;
+        Ok(page.into_iter().map(|it| (it.key[PREFIX.len()..].into(), it.value.into())).collect())
+    }
+
+    async fn swap_all(&self, swaps: &[Swap]) -> Result<bool, CheckpointError> {
+        let keys: Vec<_> = swaps.iter().map(|swap| format!("{PREFIX}{}", swap.key)).collect();
         loop {
-            let current = self.store.get(&key).await?;
-            if current.as_ref().map(|record| &record.value[..]) != expected {
-                return Ok(false);
+            let (current, mut txn) = (self.store.get_each(keys.clone()).await?, Txn::new());
+            for ((key, swap), current) in keys.iter().zip(swaps).zip(current) {
+                if current.as_ref().map(|record| &record.value[..]) != swap.expected.as_deref() {
+                    return Ok(false);
+                }
+                txn.guard(key, current.map(|record| record.version));
+                match &swap.new {
+                    new if *new == swap.expected => &mut txn,
+                    Some(value) => txn.put(key, value.clone()),
+                    None => txn.delete(key),
+                };
             }
-            let mut txn = Txn::new();
-            txn.guard(&key, current.map(|record| record.version));
-            match new {
-                Some(value) => txn.put(&key, value.to_vec()),
-                None => txn.delete(&key),
-            };
             if self.store.commit(txn).await? == Outcome::Committed {
                 return Ok(true);
             }

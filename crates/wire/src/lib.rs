@@ -1,4 +1,4 @@
-//! The messages of BigQuery Storage, Datastream and Oracle NoSQL, and resource names.
+//! The messages of BigQuery Storage, Data Transfer, Datastream and Oracle NoSQL, and resource names.
 //!
 //! This crate does no I/O and knows no runtime. Google's messages are generated from `protos/`.
 
@@ -9,11 +9,12 @@ pub mod nson;
 mod proto_rows;
 mod status;
 
+pub use generated::google::cloud::bigquery::datatransfer::v1 as transfer;
 pub use generated::google::cloud::bigquery::storage::v1 as storage;
 pub use generated::google::cloud::datastream::v1 as datastream;
 pub use generated::google::cloud::location;
 pub use generated::google::{longrunning, rpc};
-pub use generated::rowonce::Unsupported;
+pub use generated::rowonce::{CancelTransferRunRequest, Unsupported};
 pub use name::{DatasetName, NameError, StreamName, TableName};
 pub use proto_rows::ProtoRows;
 pub use rpc::Status;
@@ -56,6 +57,13 @@ mod generated {
             }
 
             pub(crate) mod bigquery {
+                pub(crate) mod datatransfer {
+                    /// The messages of `google.cloud.bigquery.datatransfer.v1`.
+                    pub mod v1 {
+                        include!("generated/google.cloud.bigquery.datatransfer.v1.rs");
+                    }
+                }
+
                 pub(crate) mod storage {
                     /// The messages of `google.cloud.bigquery.storage.v1`.
                     pub mod v1 {

@@ -1,11 +1,13 @@
 //! Where writers and jobs keep their progress.
 
 mod file;
+mod ledger;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use file::FileCheckpoints;
+pub use ledger::{Ledger, Swap};
 use parking_lot::Mutex;
 use rowonce_transport::async_trait;
 

@@ -21,6 +21,7 @@ impl Api {
         let prefix = format!("{}/locations/", name::check(&parent, name::PROJECT)?);
         let mut used = self.records.names::<SavedProfile>(&prefix).await?;
         used.extend(self.records.names::<Stream>(&prefix).await?);
+        used.extend(rowonce_api::location::noted(&*self.records.0, &prefix).await?);
         used.push(format!("{prefix}local"));
         let names: BTreeSet<_> = used.iter().map(|it| name::ancestor(it, name::LOCATION)).collect();
         let listing = Listing { parent, page_size, page_token, filter, ..<_>::default() };

@@ -17,26 +17,21 @@ mod plan;
 mod profiles;
 mod query;
 mod records;
-mod reflect;
-mod secret;
 mod streams;
 mod supervisor;
 mod tree;
 mod validation;
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use prost::{Message, Name};
 use prost_types::Timestamp;
+pub use rowonce_api::SecretKey;
+use rowonce_api::{Result, excerpt, invalid, reflect, refused, required, unsupported};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_wire::{Code, Status};
 
-pub use secret::SecretKey;
-
 use crate::state::{State, now_nanos};
-
-type Result<T> = std::result::Result<T, Status>;
 
 /// The API of one store. Cheap to clone.
 #[derive(Clone)]
@@ -138,7 +133,9 @@ impl Api {
 }
 
 fn read<Q: Name + Default>(request: &[u8]) -> Result<Q> {
-    reflect::refuse_unsupported::<Q>(request)?;
+    let way_out = "it replicates PostgreSQL, MySQL and Oracle to BigQuery tables, over direct \
+                   connections";
+    reflect::refuse_unsupported::<Q>(request, way_out)?;
     Q::decode(request).map_err(invalid)
 }
 
@@ -169,25 +166,4 @@ fn timestamp(nanos: i64) -> Timestamp {
 
 fn now() -> Option<Timestamp> {
     Some(timestamp(now_nanos()))
-}
-
-fn invalid(problem: impl Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
-}
-
-fn required(field: &str) -> Status {
-    invalid(format_args!("{field} is required"))
-}
-
-fn refused(problem: impl Display) -> Status {
-    Status::new(Code::FailedPrecondition, problem)
-}
-
-fn unsupported(what: &str, way_out: &str) -> Status {
-    Status::new(Code::Unimplemented, format_args!("rowonce does not support {what}; {way_out}"))
-}
-
-/// A user's text, cut short for a message.
-fn excerpt(text: &str) -> &str {
-    &text[..text.floor_char_boundary(200)]
 }

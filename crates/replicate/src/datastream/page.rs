@@ -1,13 +1,9 @@
 //! Lists: filtered, ordered and cut into pages.
-//!
-//! A token holds the sort key of the last entry, so entries that come and go shift no others.
 
 use std::cmp::Ordering;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use prost::Name;
-use xxhash_rust::xxh3::xxh3_64;
+use rowonce_api::page;
 
 use super::query::{Query, Scalar};
 use super::reflect::{Path, dynamic};
@@ -57,29 +53,13 @@ impl Listing {
     }
 
     fn cut<T>(&self, entries: Vec<(Vec<Scalar>, T)>) -> Result<(Vec<T>, String)> {
-        let size = match usize::try_from(self.page_size) {
-            Ok(0) => 50,
-            Ok(size) => size.min(1000),
-            Err(_) => return Err(invalid("pageSize cannot be negative")),
-        };
-        let token = entries.get(size).map(|_| {
-            let token = serde_json::to_vec(&(self.hash(), &entries[size - 1].0));
-            BASE64.encode(token.expect("a key is plain data"))
-        });
+        let size = page::size(self.page_size, 50)?;
+        let token = entries.get(size).map(|_| page::token(&self.identity(), &entries[size - 1].0));
         Ok((entries.into_iter().take(size).map(|it| it.1).collect(), token.unwrap_or_default()))
     }
 
     fn after(&self) -> Result<Option<Vec<Scalar>>> {
-        if self.page_token.is_empty() {
-            return Ok(None);
-        }
-        let token = BASE64.decode(&self.page_token).ok();
-        match token.and_then(|token| serde_json::from_slice::<(u64, _)>(&token).ok()) {
-            Some((hash, key)) if hash == self.hash() => Ok(Some(key)),
-            _ => Err(invalid(
-                "pageToken is not from this list; keep parent, filter and orderBy between pages",
-            )),
-        }
+        page::key(&self.identity(), &self.page_token)
     }
 
     /// Each field, and whether it descends. The name comes last, so that no two entries tie.
@@ -104,8 +84,8 @@ impl Listing {
         })
     }
 
-    fn hash(&self) -> u64 {
-        xxh3_64([&*self.parent, &self.filter, &self.order_by].join("\0").as_bytes())
+    fn identity(&self) -> String {
+        [&*self.parent, &self.filter, &self.order_by].join("\0")
     }
 }
 

@@ -1,15 +1,16 @@
-//! How resources are stored: a line with the format, and then protobuf.
+//! The stored resources.
 
 use std::sync::Arc;
 
 use prost::Message;
+use rowonce_api::record::Format;
+use rowonce_api::unavailable;
 use rowonce_client::Checkpoints;
 use rowonce_wire::{Code, Status};
 
 use super::{Result, invalid, name};
 
-const FORMAT_LINE: &str = "rowonce-datastream ";
-const FORMAT: u32 = 1;
+const FORMAT: Format = Format("rowonce-datastream", 1);
 const MAX_BYTES: usize = 1 << 20;
 /// Of profiles, and of streams.
 const MAX_RESOURCES: usize = 1000;
@@ -23,8 +24,8 @@ pub(super) struct Records(pub(super) Arc<dyn Checkpoints>);
 
 impl Records {
     pub(super) async fn find<R: Record>(&self, name: &str) -> Result<Option<R>> {
-        let bytes = self.0.get(&key::<R>(name)).await.map_err(failed)?;
-        bytes.map(|bytes| decode(name, &bytes)).transpose()
+        let bytes = self.0.get(&key::<R>(name)).await.map_err(unavailable)?;
+        bytes.map(|bytes| FORMAT.decode(name, &bytes)).transpose()
     }
 
     pub(super) async fn get<R: Record>(&self, name: &str) -> Result<R> {
@@ -34,7 +35,7 @@ impl Records {
     /// Those that start with `prefix`, in order.
     pub(super) async fn names<R: Record>(&self, prefix: &str) -> Result<Vec<String>> {
         let (keys, skip) = (self.0.list(&key::<R>(prefix)).await, key::<R>("").len());
-        Ok(keys.map_err(failed)?.iter().map(|key| key[skip..].into()).collect())
+        Ok(keys.map_err(unavailable)?.iter().map(|key| key[skip..].into()).collect())
     }
 
     pub(super) async fn all<R: Record>(&self, prefix: &str) -> Result<Vec<R>> {
@@ -68,8 +69,9 @@ impl Records {
     }
 
     pub(super) async fn insert<R: Record>(&self, name: &str, record: &R) -> Result<()> {
-        let (key, bytes) = (key::<R>(name), encode(record));
-        let is_new = self.0.compare_and_swap(&key, None, Some(&bytes)).await.map_err(failed)?;
+        let (key, bytes) = (key::<R>(name), FORMAT.encode(record));
+        let is_new =
+            self.0.compare_and_swap(&key, None, Some(&bytes)).await.map_err(unavailable)?;
         is_new.then_some(()).ok_or_else(|| taken::<R>(name))
     }
 
@@ -81,12 +83,17 @@ impl Records {
     ) -> Result<R> {
         let key = key::<R>(name);
         loop {
-            let old = self.0.get(&key).await.map_err(failed)?.ok_or_else(|| missing::<R>(name))?;
-            let mut record = decode(name, &old)?;
+            let old =
+                self.0.get(&key).await.map_err(unavailable)?.ok_or_else(|| missing::<R>(name))?;
+            let mut record = FORMAT.decode(name, &old)?;
             change(&mut record)?;
-            let new = encode(&record);
+            let new = FORMAT.encode(&record);
             if new == old
-                || self.0.compare_and_swap(&key, Some(&old), Some(&new)).await.map_err(failed)?
+                || self
+                    .0
+                    .compare_and_swap(&key, Some(&old), Some(&new))
+                    .await
+                    .map_err(unavailable)?
             {
                 return Ok(record);
             }
@@ -95,8 +102,8 @@ impl Records {
 
     pub(super) async fn remove<R: Record>(&self, name: &str) -> Result<()> {
         let key = key::<R>(name);
-        while let Some(old) = self.0.get(&key).await.map_err(failed)? {
-            self.0.compare_and_swap(&key, Some(&old), None).await.map_err(failed)?;
+        while let Some(old) = self.0.get(&key).await.map_err(unavailable)? {
+            self.0.compare_and_swap(&key, Some(&old), None).await.map_err(unavailable)?;
         }
         Ok(())
     }
@@ -120,48 +127,6 @@ fn taken<R: Record>(name: &str) -> Status {
     Status::new(Code::AlreadyExists, taken)
 }
 
-fn failed(error: impl std::fmt::Display) -> Status {
-    Status::new(Code::Unavailable, error)
-}
-
 fn key<R: Record>(name: &str) -> String {
     format!("datastream/{}/{name}", R::KIND)
-}
-
-fn encode(record: &impl Message) -> Vec<u8> {
-    [format!("{FORMAT_LINE}{FORMAT}\n").into_bytes(), record.encode_to_vec()].concat()
-}
-
-fn decode<R: Record>(name: &str, bytes: &[u8]) -> Result<R> {
-    let damaged = || {
-        Status::new(
-            Code::DataLoss,
-            format!("the record of {name} is damaged; restore it from a copy"),
-        )
-    };
-    let rest = bytes.strip_prefix(FORMAT_LINE.as_bytes()).ok_or_else(damaged)?;
-    let end = memchr::memchr(b'\n', rest).ok_or_else(damaged)?;
-    match String::from_utf8_lossy(&rest[..end]).parse().map_err(|_| damaged())? {
-        ..=FORMAT => R::decode(&rest[end + 1..]).map_err(|_| damaged()),
-        format => Err(super::refused(format_args!(
-            "the record of {name} has format {format}; upgrade rowonce"
-        ))),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rowonce_wire::datastream::Stream;
-
-    use super::*;
-
-    #[test]
-    fn a_newer_or_damaged_record_is_refused() {
-        let stream = Stream { display_name: "a\nb".into(), ..Stream::default() };
-        assert_eq!(decode("s", &encode(&stream)), Ok(stream));
-        let error = |bytes| decode::<Stream>("s", bytes).unwrap_err().message;
-        assert!(error(b"rowonce-datastream 2\n").contains("upgrade"));
-        assert!(error(b"rowonce-datastream 1\n\xff").contains("damaged"));
-        assert!(error(b"").contains("damaged"));
-    }
 }

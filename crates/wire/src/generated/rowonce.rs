@@ -13,3 +13,18 @@ impl ::prost::Name for Unsupported {
         "type.googleapis.com/rowonce.Unsupported".into()
     }
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CancelTransferRunRequest {
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+}
+impl ::prost::Name for CancelTransferRunRequest {
+    const NAME: &'static str = "CancelTransferRunRequest";
+    const PACKAGE: &'static str = "rowonce";
+    fn full_name() -> ::prost::alloc::string::String {
+        "rowonce.CancelTransferRunRequest".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "type.googleapis.com/rowonce.CancelTransferRunRequest".into()
+    }
+}

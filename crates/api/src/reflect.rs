@@ -10,22 +10,24 @@ use prost_reflect::{
 use prost_types::FieldMask;
 use rowonce_wire::{DESCRIPTOR_SET, Unsupported};
 
-use super::{Result, excerpt, invalid, unsupported};
+use crate::{Result, excerpt, invalid, unsupported};
 
 static POOL: LazyLock<DescriptorPool> =
     LazyLock::new(|| DescriptorPool::decode(DESCRIPTOR_SET).expect("codegen wrote it"));
 
 /// A field within nested messages, or an entry of a map there.
 #[derive(Debug)]
-pub(super) struct Path {
+pub struct Path {
     parents: Vec<FieldDescriptor>,
-    pub(super) field: FieldDescriptor,
-    pub(super) key: Option<MapKey>,
+    /// The innermost field.
+    pub field: FieldDescriptor,
+    /// The entry, if that field is a map.
+    pub key: Option<MapKey>,
 }
 
 impl Path {
     /// Takes names in camelCase or snake_case.
-    pub(super) fn parse<M: Name>(text: &str) -> Result<Self> {
+    pub fn parse<M: Name>(text: &str) -> Result<Self> {
         let unknown = || invalid(format_args!("{} has no field {:?}", M::NAME, excerpt(text)));
         let (mut message, mut parents, mut rest) = (descriptor::<M>(), Vec::new(), text);
         loop {
@@ -46,12 +48,13 @@ impl Path {
         }
     }
 
-    pub(super) fn with_key(self, key: MapKey) -> Self {
+    /// An entry of the map that this is.
+    pub fn with_key(self, key: MapKey) -> Self {
         Self { key: Some(key), ..self }
     }
 
     /// `None` for what is not set, which includes a plain field that has its default.
-    pub(super) fn get(&self, message: &DynamicMessage) -> Option<Value> {
+    pub fn get(&self, message: &DynamicMessage) -> Option<Value> {
         fn set<'a>(message: &'a DynamicMessage, field: &FieldDescriptor) -> Option<&'a Value> {
             message.fields().find(|(it, _)| it == field).map(|(_, value)| value)
         }
@@ -84,16 +87,12 @@ impl Path {
 }
 
 /// The paths of a mask, or `None` if it stands for everything.
-pub(super) fn paths(mask: &Option<FieldMask>) -> Option<&[String]> {
+pub fn paths(mask: &Option<FieldMask>) -> Option<&[String]> {
     mask.as_ref().map(|mask| &mask.paths[..]).filter(|paths| !paths.is_empty() && *paths != ["*"])
 }
 
 /// `stored`, with the masked fields as `given` has them.
-pub(super) fn masked<M: Name + Default>(
-    stored: &M,
-    given: M,
-    mask: &Option<FieldMask>,
-) -> Result<M> {
+pub fn masked<M: Name + Default>(stored: &M, given: M, mask: &Option<FieldMask>) -> Result<M> {
     let Some(paths) = paths(mask) else { return Ok(given) };
     if paths.len() > 200 {
         return Err(invalid("updateMask may have 200 paths"));
@@ -107,19 +106,18 @@ pub(super) fn masked<M: Name + Default>(
     merged.transcode_to().map_err(invalid)
 }
 
-pub(super) fn dynamic<M: Name>(message: &M) -> DynamicMessage {
+/// The same message, with its descriptor.
+pub fn dynamic<M: Name>(message: &M) -> DynamicMessage {
     let bytes = message.encode_to_vec();
     DynamicMessage::decode(descriptor::<M>(), &bytes[..]).expect("both come from the same protos")
 }
 
 /// prost would drop what it does not know, and the caller would believe that it holds.
-pub(super) fn refuse_unsupported<M: Name>(request: &[u8]) -> Result<()> {
-    look_over(&DynamicMessage::decode(descriptor::<M>(), request).map_err(invalid)?)
+pub fn refuse_unsupported<M: Name>(request: &[u8], way_out: &str) -> Result<()> {
+    look_over(&DynamicMessage::decode(descriptor::<M>(), request).map_err(invalid)?, way_out)
 }
 
-fn look_over(message: &DynamicMessage) -> Result<()> {
-    let way_out = "it replicates PostgreSQL, MySQL and Oracle to BigQuery tables, over direct \
-                   connections";
+fn look_over(message: &DynamicMessage, way_out: &str) -> Result<()> {
     if let Some(field) = message.unknown_fields().next() {
         let what = format!("field {} of {}", field.number(), message.descriptor().name());
         return Err(unsupported(&what, way_out));
@@ -129,9 +127,20 @@ fn look_over(message: &DynamicMessage) -> Result<()> {
             return Err(unsupported(field.json_name(), way_out));
         }
         let values = value.as_list().unwrap_or(std::slice::from_ref(value));
-        values.iter().filter_map(Value::as_message).try_for_each(look_over)?;
+        values.iter().filter_map(Value::as_message).try_for_each(|it| look_over(it, way_out))?;
     }
     Ok(())
+}
+
+/// A message as the REST API writes it.
+pub fn to_json<M: Name>(message: &M) -> Result<serde_json::Value> {
+    serde_json::to_value(dynamic(message)).map_err(invalid)
+}
+
+/// The reverse.
+pub fn from_json<M: Name + Default>(json: serde_json::Value) -> Result<M> {
+    let message = DynamicMessage::deserialize(descriptor::<M>(), json).map_err(invalid)?;
+    message.transcode_to().map_err(invalid)
 }
 
 fn descriptor<M: Name>() -> MessageDescriptor {

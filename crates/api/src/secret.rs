@@ -10,15 +10,17 @@ use ring::hkdf::{HKDF_SHA256, Salt};
 use ring::rand::{SecureRandom, SystemRandom};
 use rowonce_wire::{Code, Status};
 
-use super::{Result, invalid, refused};
+use crate::{Result, invalid, refused};
 
 /// The first byte of what is sealed. A nonce, the ciphertext and its tag follow.
 const FORMAT: u8 = 1;
 const MIN_KEY_BYTES: usize = 32;
 
-/// The key that encrypts connection profiles.
+/// The key that encrypts what a store keeps secret.
+#[derive(Clone)]
 pub struct SecretKey(Origin);
 
+#[derive(Clone)]
 enum Origin {
     Text(String),
     File(PathBuf),
@@ -30,21 +32,22 @@ impl SecretKey {
         derive(text).map(|_| Self(Origin::Text(text.into())))
     }
 
-    /// From a file with such text. If it is missing when the first profile is saved, it is made,
+    /// From a file with such text. If it is missing when the first secret is saved, it is made,
     /// readable only by its owner.
     pub fn in_file(path: impl Into<PathBuf>) -> Self {
         Self(Origin::File(path.into()))
     }
 
     /// The result opens only under the same name.
-    pub(super) async fn seal(&self, name: &str, mut plain: Vec<u8>) -> Result<Vec<u8>> {
+    pub async fn seal(&self, name: &str, mut plain: Vec<u8>) -> Result<Vec<u8>> {
         let (key, nonce) = (self.load(true).await?, random::<NONCE_LEN>().map_err(internal)?);
         let unique = Nonce::assume_unique_for_key(nonce);
         key.seal_in_place_append_tag(unique, Aad::from(name), &mut plain).map_err(internal)?;
         Ok([&[FORMAT][..], &nonce, &plain].concat())
     }
 
-    pub(super) async fn open(&self, name: &str, sealed: &[u8]) -> Result<Vec<u8>> {
+    /// The plain text of what was sealed under this name.
+    pub async fn open(&self, name: &str, sealed: &[u8]) -> Result<Vec<u8>> {
         let key = self.load(false).await?;
         let open = || {
             let (nonce, rest) = sealed.strip_prefix(&[FORMAT])?.split_first_chunk()?;
@@ -58,7 +61,7 @@ impl SecretKey {
             };
             refused(format_args!(
                 "the secrets of {name} were not encrypted with the key in {origin}; start the \
-                 server with their key, or update the profile with no mask and all its secrets"
+                 server with their key, or update it with all its secrets (a profile, with no mask)"
             ))
         })
     }
