@@ -31,15 +31,49 @@ impl Client {
     ///
     /// A job id takes effect only once. So save the id first, and repeat the call after a crash.
     pub async fn replace_rows(&self, table: &str, source: &str, job_id: &str) -> Result<()> {
+        self.select_into(table, None, source, "WRITE_TRUNCATE_DATA", job_id).await
+    }
+
+    /// Like [`Self::replace_rows`], for the one partition that a decorator such as `20240229` names.
+    pub async fn replace_partition(
+        &self,
+        table: &str,
+        partition: &str,
+        source: &str,
+        job_id: &str,
+    ) -> Result<()> {
+        self.select_into(table, Some(partition), source, "WRITE_TRUNCATE", job_id).await
+    }
+
+    /// Like [`Self::replace_partition`], but the partition keeps its own rows too.
+    pub async fn append_to_partition(
+        &self,
+        table: &str,
+        partition: &str,
+        source: &str,
+        job_id: &str,
+    ) -> Result<()> {
+        self.select_into(table, Some(partition), source, "WRITE_APPEND", job_id).await
+    }
+
+    async fn select_into(
+        &self,
+        table: &str,
+        partition: Option<&str>,
+        source: &str,
+        disposition: &str,
+        job_id: &str,
+    ) -> Result<()> {
         let (table, source) = (self.table(table).await?, self.table_name(source)?);
-        let dataset = table.name.dataset();
+        let (dataset, id) = (table.name.dataset(), table.name.id());
+        let id = partition.map_or_else(|| id.into(), |partition| format!("{id}${partition}"));
         let query = json!({
             "query": format!("SELECT * FROM {}", quoted(&source)),
             "destinationTable": {
-                "projectId": dataset.project(), "datasetId": dataset.id(), "tableId": table.name.id(),
+                "projectId": dataset.project(), "datasetId": dataset.id(), "tableId": id,
             },
             "createDisposition": "CREATE_NEVER",
-            "writeDisposition": "WRITE_TRUNCATE_DATA",
+            "writeDisposition": disposition,
         });
         let location = table.settings.get("location").and_then(Value::as_str);
         self.run_job(job_id, location.unwrap_or_default(), query).await.map(drop)

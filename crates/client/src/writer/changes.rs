@@ -1,6 +1,10 @@
 //! Upserts and deletes.
 
-use rowonce_rows::change::{ChangeType, SequenceNumber};
+use std::fmt::Write;
+
+use prost::encoding::string;
+use rowonce_rows::change::{ChangePlan, ChangeType, SequenceNumber};
+use rowonce_wire::ProtoRows;
 use serde::Serialize;
 
 use super::mode::Changing;
@@ -42,4 +46,34 @@ impl<T: ?Sized, M: Changing> Writer<T, M> {
     ) -> Result<Ack> {
         self.submit_acked(&row, Some((change, number))).await
     }
+
+    /// Accepts upserts that were encoded elsewhere, for the columns of the plan's upserts. The
+    /// first gets this number, and each further one counts its last part up.
+    pub async fn upsert_encoded(
+        &self,
+        plan: &ChangePlan,
+        rows: &ProtoRows,
+        first: SequenceNumber,
+    ) -> Result<()> {
+        let plan = plan.plan(ChangeType::Upsert);
+        let (shared, rows) = (self.shared(), stamp(rows, plan.schema().fields().len(), first));
+        let accept = shared.with_room(|inbox| inbox.offer_encoded(plan, &rows, &[]));
+        shared.within_timeout(accept).await?.map(drop)
+    }
+}
+
+/// The two pseudo-columns are numbered behind the table's own.
+fn stamp(rows: &ProtoRows, columns: usize, mut number: SequenceNumber) -> ProtoRows {
+    let (mut stamped, mut whole, mut text) = (ProtoRows::default(), Vec::new(), String::new());
+    let upsert = ChangeType::Upsert.name().to_owned();
+    for row in rows.iter() {
+        row.clone_into(&mut whole);
+        text.clear();
+        write!(text, "{number}").expect("memory takes any text");
+        string::encode(columns as u32 + 1, &upsert, &mut whole);
+        string::encode(columns as u32 + 2, &text, &mut whole);
+        stamped.push(&whole);
+        number.0[3] = number.0[3].saturating_add(1);
+    }
+    stamped.into_shared()
 }
