@@ -64,6 +64,8 @@ impl Backfill {
         if !is_alike(&selected(&self.context.spec, snapshot.table().clone()), &self.object.table) {
             return Ok(());
         }
+        // A snapshot can be long in coming, and a job that was stopped meanwhile must copy nothing.
+        self.update(|object| object.job.handle_active(self.object.job.run)).await?;
         let order = Order { epoch: self.epoch, order: snapshot.order() };
         let fresh = Progress { snapshot: order, taken_ms, resume: None };
         match keyed {
