@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use rowonce_group::member::{Config, Member, Table};
 
+use super::driver::Driven;
 use super::{Consumer, Start};
 use crate::{Client, Error, Result};
+
+/// Smaller bundles take too little work to hide a request behind.
+const READ_AHEAD_FROM_EVENTS: u32 = 100;
 
 /// The settings of a [`Consumer`]. It needs at least one table; end with [`build`](Self::build).
 #[derive(Clone, Debug)]
@@ -20,8 +24,10 @@ pub struct ConsumerBuilder {
 
 impl ConsumerBuilder {
     pub(crate) fn new(client: Client, group: &str) -> Self {
-        let config =
-            Config::new(group).project(client.nosql_project()).timeout(client.nosql_timeout());
+        let project = client.nosql_project();
+        let read_ahead = project.is_some().then_some(READ_AHEAD_FROM_EVENTS);
+        let config = Config::new(group).project(project).timeout(client.nosql_timeout());
+        let config = config.read_ahead(read_ahead);
         Self { client, group: group.into(), compartment: None, tables: Vec::new(), config }
     }
 
@@ -98,7 +104,7 @@ impl ConsumerBuilder {
             let name = client.name_for_member(&name, home).await?;
             config = config.table(Table::new(name).compartment(own_compartment).start(start));
         }
-        let member = Member::new(config, fastrand::u64(..));
+        let member = Driven::new(Member::new(config, fastrand::u64(..)));
         let mut consumer = Consumer { client, member, group, compartment };
         consumer.rejoin().await?;
         Ok(consumer)

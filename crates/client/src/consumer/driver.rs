@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use rowonce_group::member::{self, Attempt, AttemptId, Exchange, Member, Step};
+use rowonce_group::member::{self, Attempt, AttemptId, Call, Exchange, Member, Step};
 use rowonce_wire::nosql::{self, ErrorCode, Fault, Operation, Request, Response};
 use rowonce_wire::{Code, Status};
+use tokio::task::JoinSet;
 use tokio::time::{sleep_until, timeout_at};
 
 use crate::client::now;
@@ -21,6 +22,37 @@ pub(super) trait Machine {
     fn poll_step(&mut self, now: Instant) -> Step<Self::Output>;
 
     fn handle_response(&mut self, id: AttemptId, answer: Answer, now: Instant);
+
+    fn wait(&mut self, until: Instant) -> impl Future<Output = ()> + Send {
+        sleep_until(until.into())
+    }
+}
+
+/// A member, and its request for the next bundle if it reads ahead.
+pub(super) struct Driven {
+    member: Member,
+    ahead: JoinSet<(AttemptId, Answer)>,
+}
+
+impl Driven {
+    pub(super) fn new(member: Member) -> Self {
+        Self { member, ahead: JoinSet::new() }
+    }
+
+    pub(super) async fn call(
+        &mut self,
+        client: &Client,
+        call: Call,
+    ) -> Result<Option<member::Bundle>> {
+        self.member.handle_call(call, now());
+        let outcome = client.drive(self).await;
+        if let Some(attempt) = self.member.poll_ahead(now()) {
+            let client = client.clone();
+            self.ahead = JoinSet::new();
+            self.ahead.spawn(async move { (attempt.id, client.send(attempt).await) });
+        }
+        outcome
+    }
 }
 
 impl Client {
@@ -31,7 +63,7 @@ impl Client {
         loop {
             match machine.poll_step(now()) {
                 Step::Done(outcome) => return outcome.map_err(|it| failure(it, now() - started)),
-                Step::Wait(until) => sleep_until(until.into()).await,
+                Step::Wait(until) => machine.wait(until).await,
                 Step::Send(attempt) => {
                     let (id, answer) = (attempt.id, self.send(attempt).await);
                     match &answer {
@@ -84,15 +116,22 @@ impl Client {
     }
 }
 
-impl Machine for Member {
+impl Machine for Driven {
     type Output = Option<member::Bundle>;
 
     fn poll_step(&mut self, now: Instant) -> Step<Self::Output> {
-        self.poll_step(now)
+        self.member.poll_step(now)
     }
 
     fn handle_response(&mut self, id: AttemptId, answer: Answer, now: Instant) {
-        self.handle_response(id, answer, now);
+        self.member.handle_response(id, answer, now);
+    }
+
+    async fn wait(&mut self, until: Instant) {
+        match timeout_at(until.into(), self.ahead.join_next()).await {
+            Ok(Some(Ok((id, answer)))) => self.handle_response(id, answer, now()),
+            _ => sleep_until(until.into()).await,
+        }
     }
 }
 

@@ -45,7 +45,7 @@ use std::time::Duration;
 pub use builder::ConsumerBuilder;
 pub use bundle::{Bundle, Event, Message};
 pub use record::{Image, Record};
-use rowonce_group::member::{self, Call, Member, Table};
+use rowonce_group::member::{self, Call, Table};
 pub use rowonce_wire::nosql::{Fault, GroupInfo, GroupMember, GroupTable, Start};
 pub use rowonce_wire::nson::Value;
 pub use stream::RecordStream;
@@ -65,7 +65,7 @@ use crate::{Client, Result};
 /// share of the events waits until its max poll interval has passed.
 pub struct Consumer {
     client: Client,
-    member: Member,
+    member: driver::Driven,
     group: String,
     compartment: Option<String>,
 }
@@ -154,8 +154,7 @@ impl Consumer {
     }
 
     async fn call(&mut self, call: Call) -> Result<Option<member::Bundle>> {
-        self.member.handle_call(call, crate::client::now());
-        self.client.drive(&mut self.member).await
+        self.member.call(&self.client, call).await
     }
 }
 

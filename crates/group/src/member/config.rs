@@ -41,6 +41,7 @@ pub struct Config {
     pub(super) compartment: Option<String>,
     pub(super) project: Option<String>,
     pub(super) timeout: Duration,
+    pub(super) read_ahead: Option<u32>,
 }
 
 impl Config {
@@ -52,6 +53,7 @@ impl Config {
             compartment: None,
             project: None,
             timeout: Duration::from_secs(5),
+            read_ahead: None,
         }
     }
 
@@ -105,6 +107,21 @@ impl Config {
     /// How long a request and its retries may take, beyond a poll's wait. The default is 5 s.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// With manual commit, asks for the next bundle early after one of at least this many events,
+    /// if more are waiting. The driver must then call [`Member::poll_ahead`] after each poll. Only
+    /// rowonce's service is known to allow it.
+    ///
+    /// [`Member::poll_ahead`]: super::Member::poll_ahead
+    pub fn read_ahead(self, least_events: Option<u32>) -> Self {
+        Self { read_ahead: least_events, ..self }
+    }
+
+    /// How old a bundle that was asked for early may be when it is delivered.
+    pub(super) fn freshness(&self) -> Duration {
+        let tenth_ms = self.create.max_poll_interval_ms.map_or(u32::MAX, |ms| ms / 10);
+        Duration::from_millis(tenth_ms.min(250).into())
     }
 
     pub(super) fn request(&self, operation: Operation, timeout: Duration) -> Request {

@@ -35,7 +35,7 @@ pub struct Attempt {
 
 /// Ties an answer to its attempt, so that a late one is not taken for a later attempt's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct AttemptId(u64);
+pub struct AttemptId(pub(super) u64);
 
 /// Sends one request until it is answered, refused or out of time. A [`Member`](super::Member) uses
 /// it for each of its requests; a driver may for others that are safe to repeat, such as deleting
@@ -83,7 +83,7 @@ impl Exchange {
         response: Result<Response, nosql::Error>,
         now: Instant,
     ) {
-        if !matches!(self.state, State::Sent(sent) if sent == id) {
+        if !self.awaits(id) {
             return;
         }
         self.state = match response {
@@ -116,6 +116,10 @@ impl Exchange {
                 Step::Done(Err(Error::TimedOut { attempts: self.attempts, last }))
             }
         }
+    }
+
+    pub(super) fn awaits(&self, id: AttemptId) -> bool {
+        matches!(self.state, State::Sent(sent) if sent == id)
     }
 
     fn attempt(&mut self, now: Instant) -> Attempt {

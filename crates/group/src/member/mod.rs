@@ -3,6 +3,7 @@
 //! The driver passes a [`Call`] to [`Member::handle_call`], then does what [`Member::poll_step`]
 //! says until that is [`Step::Done`]. It may abandon a call at any point by making another.
 
+mod ahead;
 mod config;
 mod error;
 mod exchange;
@@ -19,6 +20,7 @@ pub use config::{Config, Table};
 pub use error::Error;
 pub use exchange::{Attempt, AttemptId, Exchange, Step};
 
+use ahead::{Early, ReadAhead};
 use tasks::{Change, Task};
 
 /// What a member can be asked to do.
@@ -99,6 +101,7 @@ pub struct Member {
     tasks: VecDeque<Task>,
     timeout: Duration,
     exchange: Option<Exchange>,
+    ahead: ReadAhead,
     failure: Option<Error>,
     rng: fastrand::Rng,
 }
@@ -128,6 +131,7 @@ impl Member {
             unsettled: None,
             tasks: VecDeque::new(),
             exchange: None,
+            ahead: ReadAhead::default(),
             failure: None,
             rng: fastrand::Rng::with_seed(seed),
         }
@@ -137,6 +141,9 @@ impl Member {
     pub fn handle_call(&mut self, call: Call, now: Instant) {
         self.tasks.clear();
         self.exchange = None;
+        if !matches!(call, Call::Poll { .. } | Call::Commit { .. } | Call::CommitBundle { .. }) {
+            self.ahead.discard();
+        }
         self.failure = self.plan(call, now).err();
     }
 
@@ -147,8 +154,9 @@ impl Member {
         response: Result<Response, nosql::Error>,
         now: Instant,
     ) {
-        if let Some(exchange) = &mut self.exchange {
-            exchange.handle_response(id, response, now);
+        match &mut self.exchange {
+            Some(exchange) if exchange.awaits(id) => exchange.handle_response(id, response, now),
+            _ => self.ahead.handle_response(id, response),
         }
     }
 
@@ -157,6 +165,18 @@ impl Member {
     pub fn poll_step(&mut self, now: Instant) -> Step<Option<Bundle>> {
         if let Some(error) = self.failure.take() {
             return Step::Done(Err(error));
+        }
+        if let Some(&Task::Poll { limit, .. }) = self.tasks.front() {
+            match self.ahead.take(&self.cursor, limit, now) {
+                Early::Nothing => {}
+                Early::Awaited { until } => return Step::Wait(until),
+                Early::Events(result) => {
+                    self.tasks.clear();
+                    let bundle = self.deliver(result);
+                    self.plan_ahead(&bundle, limit, true, now);
+                    return Step::Done(Ok(Some(bundle)));
+                }
+            }
         }
         while let Some(task) = self.tasks.pop_front() {
             let mut exchange = match (self.exchange.take(), &task) {
@@ -174,6 +194,9 @@ impl Member {
                     Ok(None) => continue,
                     outcome => {
                         self.tasks.clear();
+                        if outcome.is_err() {
+                            self.ahead.discard();
+                        }
                         return Step::Done(outcome);
                     }
                 },

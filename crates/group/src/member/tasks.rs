@@ -151,19 +151,24 @@ impl Member {
         until: Instant,
         now: Instant,
     ) -> Option<Bundle> {
-        let PollResult { cursor, remaining, mut messages, waited } = result;
-        if let Some(cursor) = cursor {
-            self.cursor = cursor;
-        }
-        messages.retain(|message| !message.events.is_empty());
-        if messages.is_empty() && limit > 0 && now < until {
-            let ask_at = if waited { now } else { until.min(now + ASK_EVERY) };
+        if result.messages.iter().all(|it| it.events.is_empty()) && limit > 0 && now < until {
+            self.cursor = result.cursor.unwrap_or_else(|| self.cursor.clone());
+            let ask_at = if result.waited { now } else { until.min(now + ASK_EVERY) };
             self.tasks.push_front(Task::Poll { limit, ask_at, until });
             return None;
         }
+        let bundle = self.deliver(result);
+        self.plan_ahead(&bundle, limit, false, now);
+        Some(bundle)
+    }
+
+    pub(super) fn deliver(&mut self, result: PollResult) -> Bundle {
+        let PollResult { cursor, remaining, mut messages, .. } = result;
+        self.cursor = cursor.unwrap_or_else(|| self.cursor.clone());
+        messages.retain(|message| !message.events.is_empty());
         self.bundles += 1;
         let receipt = Receipt { cursor: self.cursor.clone(), run: self.run, number: self.bundles };
-        Some(Bundle { messages, remaining, receipt })
+        Bundle { messages, remaining, receipt }
     }
 
     fn take_refusal(&mut self, task: Task, cause: nosql::Error) -> Result<Option<Bundle>, Error> {

@@ -4,6 +4,7 @@ mod assignment;
 mod bad_input;
 mod calls;
 mod contract;
+mod read_ahead;
 mod retries;
 mod rig;
 mod saves;

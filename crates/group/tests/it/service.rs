@@ -166,8 +166,12 @@ impl Service {
                 let reads = group.handle_poll(&cursor()?, poll.limit, observer, now_ms)?;
                 let (messages, next) = self.scan(planned.insert(reads))?;
                 let cursor = Some(seal(next));
+                let later =
+                    |event: &Event| self.logs[&messages[0].table_ocid].head() - event.position - 1;
+                let remaining = events(&messages).last().map_or(0, later);
                 return Ok(Response::Poll(PollResult {
                     cursor,
+                    remaining,
                     messages,
                     ..PollResult::default()
                 }));

@@ -343,3 +343,18 @@ fn the_blocking_form_has_every_call() {
     consumer.close().unwrap();
     client.delete_group(GROUP, None, false).unwrap();
 }
+
+#[tokio::test]
+async fn reading_ahead_through_a_backlog_skips_and_commits_nothing() {
+    let setup = Setup::filled(1000).await;
+    let mut consumer = setup.manual().await;
+    for first in [0, 100, 200, 300] {
+        assert_eq!(next(&mut consumer, 100).await, Vec::from_iter(first..first + 100));
+        consumer.commit(PATIENCE).await.unwrap();
+    }
+    assert_eq!(next(&mut consumer, 100).await, Vec::from_iter(400..500));
+    assert_eq!(next(&mut consumer, 150).await, Vec::from_iter(500..650));
+    consumer.reset().await.unwrap();
+    assert_eq!(next(&mut consumer, 150).await, Vec::from_iter(400..550));
+    assert_eq!(setup.lag().await, 600);
+}

@@ -5,7 +5,7 @@
 use bytes::Bytes;
 
 use super::fields::{Field, mismatch};
-use crate::nson::{Error, Item, Items, Open, Reader, Writer};
+use crate::nson::{Error, Fields, Item, Items, Open, Reader, Writer};
 
 /// The key of a record's id, a STRING.
 pub const ID: &str = "ei";
@@ -99,6 +99,24 @@ pub fn encode(records: &[Record<'_>]) -> Bytes {
 /// Finds the records of an encoded event.
 #[inline]
 pub fn records(event: &Bytes) -> Result<Records<'_>, Error> {
+    match usual_records(event) {
+        Some(items) => Ok(Records { event, items }),
+        None => any_records(event),
+    }
+}
+
+/// Those of an event whose keys come as [`begin`] writes them.
+#[inline(always)]
+fn usual_records(event: &[u8]) -> Option<Items<'_>> {
+    let mut reader = Reader::new(event);
+    let mut fields = reader.take_map().filter(|_| reader.unread() == 0)?;
+    usual(&mut fields, "vs")?.take_integer::<i32>()?;
+    usual(&mut fields, "ty")?.take_integer::<i32>()?;
+    let items = usual(&mut fields, RECORDS)?.take_array()?;
+    is_finished(fields).then_some(items)
+}
+
+fn any_records(event: &Bytes) -> Result<Records<'_>, Error> {
     let mut fields = match Reader::single(event)? {
         Item::Map(fields) => fields,
         other => return Err(mismatch("an event", &other)),
@@ -118,11 +136,32 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
+        let mut rest = self.items.clone();
+        if let Some(record) = rest.take_map().and_then(Record::read_usual) {
+            self.items = rest;
+            return Some(Ok(record));
+        }
         Some(self.items.next()?.and_then(|item| Record::read(item, self.event)))
     }
 }
 
 impl<'a> Record<'a> {
+    /// Reads a record that has only the keys of a plain put or delete, in rowonce's order.
+    #[inline(always)]
+    fn read_usual(mut fields: Fields<'a>) -> Option<Self> {
+        let id = usual(&mut fields, ID)?.take_string()?;
+        let key = usual(&mut fields, KEY)?.take_map()?.encoded();
+        let value = match usual(&mut fields, VALUE) {
+            Some(reader) => Some(reader.take_map()?.encoded()),
+            None => None,
+        };
+        let modified_ms = usual(&mut fields, MODIFIED)?.take_integer()?;
+        let partition = usual(&mut fields, PARTITION)?.take_integer()?;
+        let region = usual(&mut fields, REGION)?.take_integer()?;
+        let record = Self { id, key, value, modified_ms, partition, region, ..Self::default() };
+        is_finished(fields).then_some(record)
+    }
+
     fn read(item: Item<'a>, event: &'a Bytes) -> Result<Self, Error> {
         let Item::Map(mut fields) = item else { return Err(mismatch("a record", &item)) };
         let map = |item: Item<'a>| match item {
@@ -178,6 +217,17 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The reader of the next value, if it has this key.
+#[inline(always)]
+fn usual<'a, 'b>(fields: &'b mut Fields<'a>, key: &str) -> Option<&'b mut Reader<'a>> {
+    fields.take_key(key).then(|| fields.reader())
+}
+
+#[inline(always)]
+fn is_finished(mut fields: Fields<'_>) -> bool {
+    fields.is_empty() && fields.reader().unread() == 0
+}
+
 /// Spares each key of each record a check of its UTF-8.
 #[inline(always)]
 fn known_key(key: &[u8]) -> Option<&'static str> {
@@ -190,4 +240,26 @@ fn known_key(key: &[u8]) -> Option<&'static str> {
     }
     among!(ID KEY VALUE MODIFIED PARTITION REGION METADATA EXPIRES BEFORE_VALUE BEFORE_METADATA);
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nson::Value;
+
+    #[test]
+    fn the_shortcuts_read_what_the_long_way_does_whatever_is_damaged() {
+        let map = Value::Map(vec![("a".into(), Value::Long(1 << 40))]).encode();
+        let delete = Record { id: "7-é", key: &map, modified_ms: 1 << 41, ..Record::default() };
+        let event = encode(&[Record { value: Some(&map), partition: 20, ..delete }, delete]);
+        let mut short = usual_records(&event).unwrap();
+        assert!(short.take_map().and_then(Record::read_usual).is_some());
+
+        for (at, byte) in (0..event.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let event = Bytes::from([&event[..at], &[byte], &event[at + 1..]].concat());
+            let read = |item: Result<_, _>| Record::read(item?, &event);
+            let long = any_records(&event).map(|it| it.items.map(read).collect::<Vec<_>>());
+            assert_eq!(records(&event).map(Iterator::collect), long, "{byte} at {at}");
+        }
+    }
 }

@@ -4,10 +4,11 @@ use std::any::type_name;
 use std::fmt::Display;
 
 use serde::de::value::{MapAccessDeserializer, SeqDeserializer};
-use serde::de::{self, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IntoDeserializer, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
-use super::{Error, Fields, Item, Items, Reader, Value, exact, value_serde};
+use super::entries::Entries;
+use super::{Error, Item, Items, Reader, exact, value_serde};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -22,18 +23,19 @@ type Result<T> = std::result::Result<T, Error>;
 /// | TIMESTAMP | a string, `SystemTime`, the instants of chrono, jiff and time | a string |
 /// | BINARY | `Vec<u8>`, `&[u8]`, `[u8; N]`, `Bytes` | an array of numbers |
 ///
-/// [`Value`] takes anything, and keeps its type.
+/// [`Value`](super::Value) takes anything, and keeps its type.
 pub fn from_slice<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
     T::deserialize(Reader::single(bytes)?)
 }
 
 /// Like [`from_slice`], for a record's key and its image as one map.
+#[inline]
 pub fn from_row<'de, T: Deserialize<'de>>(key: &'de [u8], image: Option<&'de [u8]>) -> Result<T> {
-    let fields = |bytes| match Reader::single(bytes)? {
-        Item::Map(fields) => Ok(fields),
-        other => Err(Error::Mismatch(format!("expected a MAP, found {}", other.type_name()))),
-    };
-    T::deserialize(Entries::new(fields(key)?, image.map(fields).transpose()?))
+    let key = Reader::single_map(key)?;
+    T::deserialize(match image {
+        Some(image) => Entries::new(key, Some(Reader::single_map(image)?)),
+        None => Entries::new(key, None),
+    })
 }
 
 impl de::Error for Error {
@@ -137,8 +139,7 @@ impl<'de> Deserializer<'de> for Item<'de> {
         match self {
             // That crate would round it in silence.
             Self::Number(text)
-                if type_name::<V::Value>().contains("rust_decimal::")
-                    && !exact::fits_rust_decimal(text) =>
+                if is_rust_decimal::<V::Value>() && !exact::fits_rust_decimal(text) =>
             {
                 Err(unfit(text, "a Decimal"))
             }
@@ -240,106 +241,19 @@ impl<'de> SeqAccess<'de> for Elements<'de> {
     }
 }
 
-/// The fields of one map, and then those of another.
-struct Entries<'de> {
-    first: Fields<'de>,
-    second: Option<Fields<'de>>,
-    /// The field whose key was read last.
-    current: (&'de str, Item<'de>),
-    /// A struct's own names, and the index of the likeliest next one.
-    known: (&'static [&'static str], usize),
-}
-
-impl<'de> Entries<'de> {
-    fn new(first: Fields<'de>, second: Option<Fields<'de>>) -> Self {
-        Self { first, second, current: ("", Item::Empty), known: (&[], 0) }
-    }
-
-    /// Comparing a key with a known name is far cheaper than checking its UTF-8.
-    #[inline]
-    fn name(&mut self, key: &'de [u8]) -> Result<&'de str> {
-        let ((names, likeliest), is_it) = (self.known, |name: &&str| name.as_bytes() == key);
-        let found = names.get(likeliest).is_some_and(is_it).then_some(likeliest);
-        let Some(at) = found.or_else(|| names.iter().position(is_it)) else {
-            return str::from_utf8(key).map_err(|_| Error::Utf8);
-        };
-        self.known.1 = at + 1;
-        Ok(names[at])
-    }
-}
-
-impl<'de> MapAccess<'de> for Entries<'de> {
-    type Error = Error;
-
-    #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        if self.first.is_empty()
-            && let Some(second) = self.second.take()
-        {
-            self.first = second;
-        }
-        let Some(field) = self.first.next_unchecked() else { return Ok(None) };
-        let (key, item) = field?;
-        self.current = (self.name(key)?, item);
-        // A NUMBER reads both as text and as an integer, which is what a key must do.
-        seed.deserialize(Item::Number(self.current.0)).map(Some)
-    }
-
-    #[inline]
-    fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value> {
-        let item = std::mem::replace(&mut self.current.1, Item::Empty);
-        seed.deserialize(item).map_err(|error| error.within(self.current.0))
-    }
-}
-
-impl<'de> Deserializer<'de> for Entries<'de> {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_map(self)
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_some(self)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        name: &'static str,
-        visitor: V,
-    ) -> Result<V::Value> {
-        if name != value_serde::NAME {
-            return visitor.visit_newtype_struct(self);
-        }
-        let mut row = Vec::new();
-        for fields in [Some(self.first), self.second].into_iter().flatten() {
-            if let Value::Map(fields) = Item::Map(fields).to_value()? {
-                row.extend(fields);
-            }
-        }
-        value_serde::hand_over(&Value::Map(row), visitor)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        visitor.visit_map(Self { known: (names, 0), ..self })
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
-}
-
 fn sequence<'de, V: Visitor<'de>>(
     parts: impl Iterator<Item: IntoDeserializer<'de, Error>>,
     visitor: V,
 ) -> Result<V::Value> {
     SeqDeserializer::new(parts).deserialize_any(visitor)
+}
+
+#[inline(always)]
+pub(super) fn is_rust_decimal<T>() -> bool {
+    const NAME: &str = "rust_decimal::";
+    // The compiler settles the first two tests, which spare `&str` and `String` the search.
+    let name = type_name::<T>();
+    name.len() > NAME.len() && name != type_name::<String>() && name.contains(NAME)
 }
 
 fn is_time_instant<T>() -> bool {

@@ -4,6 +4,7 @@
 //! not asked for, and [`Writer`] streams. [`from_slice`] reads into any serde type.
 
 mod de;
+mod entries;
 mod exact;
 mod reader;
 mod value;

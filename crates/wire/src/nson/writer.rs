@@ -31,14 +31,23 @@ pub struct Open {
 
 /// A map's key, encoded once for many maps.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Key(Box<[u8]>);
+pub struct Key {
+    /// Padded to a [`BLOCK`] at least.
+    encoded: Box<[u8]>,
+    length: usize,
+}
+
+/// Copying this many bytes and cutting back is faster than a copy of varying length.
+const BLOCK: usize = 32;
 
 impl Key {
     /// Encodes the name.
     pub fn new(name: &str) -> Self {
         let mut writer = Writer::new();
         writer.key(name);
-        Self(writer.out.into())
+        let length = writer.out.len();
+        writer.out.resize(length.max(BLOCK), 0);
+        Self { encoded: writer.out.into(), length }
     }
 }
 
@@ -107,7 +116,7 @@ impl Writer {
     /// Like [`Self::key`].
     #[inline]
     pub fn encoded_key(&mut self, key: &Key) -> &mut Self {
-        self.out.extend_from_slice(&key.0);
+        self.first_bytes(&key.encoded, key.length);
         self
     }
 
@@ -152,6 +161,14 @@ impl Writer {
     #[inline]
     pub fn string(&mut self, text: &str) {
         self.tag(tag::STRING).sized(text.as_bytes());
+    }
+
+    /// A STRING of the first `length` bytes of `text`, which must be UTF-8. It is faster than
+    /// [`Self::string`] where more bytes follow.
+    #[inline]
+    pub fn string_at(&mut self, text: &[u8], length: usize) {
+        self.tag(tag::STRING).packed(length as i64);
+        self.first_bytes(text, length);
     }
 
     /// A TIMESTAMP, from ISO 8601 in UTC.
@@ -220,6 +237,18 @@ impl Writer {
         self.count += 1;
         self.out.push(tag);
         self
+    }
+
+    #[inline(always)]
+    fn first_bytes(&mut self, bytes: &[u8], length: usize) {
+        match bytes.first_chunk::<BLOCK>() {
+            Some(block) if length <= BLOCK => {
+                let end = self.out.len() + length;
+                self.out.extend_from_slice(block);
+                self.out.truncate(end);
+            }
+            _ => self.out.extend_from_slice(&bytes[..length]),
+        }
     }
 
     #[inline]

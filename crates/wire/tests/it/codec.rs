@@ -107,3 +107,40 @@ fn the_number_of_values_is_bounded() {
     assert_eq!(nulls(MAX_VALUES - 1), None);
     assert_eq!(nulls(MAX_VALUES), Some(Error::TooManyValues));
 }
+
+/// A struct's fields are read by shortcuts, and a value alone is not.
+#[test]
+fn a_field_reads_as_its_value_does_alone() {
+    #[derive(serde::Deserialize)]
+    struct Row<T> {
+        field: T,
+        after: Option<f64>,
+    }
+    fn check<T: serde::de::DeserializeOwned + std::fmt::Debug>(value: &[u8]) {
+        let mut row = Writer::new();
+        let map = row.begin_map();
+        row.key("field").raw(value);
+        row.key("after").double(0.5);
+        row.end(map);
+        let read = nson::from_row::<Row<T>>(&Value::Map(Vec::new()).encode(), Some(row.as_bytes()));
+        let field = read.ok().filter(|row| row.after == Some(0.5)).map(|row| row.field);
+        let alone = nson::from_slice::<T>(value).ok();
+        assert_eq!(format!("{field:?}"), format!("{alone:?}"), "{value:x?}");
+    }
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..10_000 {
+        let mut value = random(&mut rng, 0).encode();
+        if rng.bool() {
+            let at = rng.usize(..value.len());
+            value[at] = [rng.u8(..), rng.u8(..13), 0x7E][rng.usize(..3)];
+        }
+        check::<Option<bool>>(&value);
+        check::<Option<String>>(&value);
+        check::<Option<rust_decimal::Decimal>>(&value);
+        check::<i32>(&value);
+        check::<i64>(&value);
+        check::<u32>(&value);
+        check::<u64>(&value);
+        check::<f64>(&value);
+    }
+}

@@ -40,6 +40,7 @@ impl Client {
         let mut config = Config::new(char::from(group))
             .manual_commit(manual)
             .force_reset(force_reset)
+            .read_ahead(rng.bool().then_some(1))
             .static_id(static_id.map(|id| id.to_string()))
             .max_poll_interval(Duration::from_millis(rng.u64(400..1200)))
             .timeout(Duration::from_millis(120));
@@ -85,7 +86,8 @@ impl Client {
     ) -> Option<Attempt> {
         let abandons = self.call.is_some() && !self.is_steady && self.rng.u8(..25) == 0;
         findings.note("abandoned call", abandons);
-        if self.call.is_none() || abandons {
+        let is_new = self.call.is_none() || abandons;
+        if is_new {
             let call = self.next_call(model);
             self.member.handle_call(self.call.insert(call).clone(), now);
         }
@@ -100,10 +102,12 @@ impl Client {
             }
             Step::Wait(until) => ((until - now).as_millis() as u64 + 1, None),
             Step::Done(outcome) => {
+                findings.note("bundle that came early", is_new && matches!(outcome, Ok(Some(_))));
                 self.finish(outcome, model, findings);
                 let stalls = !self.is_steady && self.rng.u8(..50) == 0;
                 let usual_ms = if self.dawdles > 0 { 150 } else { self.rng.u64(1..40) };
-                (if stalls { self.rng.u64(300..1500) } else { usual_ms }, None)
+                let ahead = self.member.poll_ahead(now);
+                (if stalls { self.rng.u64(300..1500) } else { usual_ms }, ahead)
             }
         };
         self.wake_at_ms = now_ms + pause_ms;

@@ -38,7 +38,7 @@ invariants! {
     Commits: invariant_06_commits_only_rise_and_are_saved_first
         ["commit"],
     NoLoss: invariant_07_every_event_arrives_and_only_uncommitted_ones_repeat
-        ["redelivery", "abandoned call", "member crash", "restart"],
+        ["redelivery", "abandoned call", "member crash", "restart", "bundle that came early"],
     KeyOrder: invariant_08_a_keys_order_holds_across_handovers
         ["event after an uncommitted one", "redelivery"],
     Retries: invariant_09_retries_are_harmless

@@ -130,7 +130,11 @@ impl Output<'_> {
                 _ => self.writer.long(values[row]),
             },
             Values::Float64(values) => self.writer.double(values[row]),
-            Values::String(array) => self.writer.string(array.value(row)),
+            Values::String(array) => {
+                let (start, end) = (array.value_offsets()[row], array.value_offsets()[row + 1]);
+                self.writer
+                    .string_at(&array.value_data()[start as usize..], (end - start) as usize);
+            }
             Values::Json(array) => {
                 json_to_nson(array.value(row), self.writer).map_err(|error| view.refuse(error))?;
             }

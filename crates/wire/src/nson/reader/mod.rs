@@ -1,3 +1,5 @@
+mod shortcuts;
+
 use super::{CONTAINER_HEAD, Error, MAX_DEPTH, MAX_VALUES, Value, tag};
 
 /// Reads values from encoded bytes, and copies nothing.
@@ -55,6 +57,23 @@ impl<'a> Reader<'a> {
         let mut reader = Self::new(bytes);
         let item = reader.item()?;
         reader.finish().map(|()| item)
+    }
+
+    /// The one map that fills `bytes`.
+    #[inline(always)]
+    pub(crate) fn single_map(bytes: &'a [u8]) -> Result<Fields<'a>, Error> {
+        let mut reader = Self::new(bytes);
+        match reader.take_map() {
+            Some(fields) if reader.rest.is_empty() => Ok(fields),
+            _ => Err(Self::why_no_map(bytes)),
+        }
+    }
+
+    #[cold]
+    fn why_no_map(bytes: &[u8]) -> Error {
+        let found = Reader::single(bytes).map(|item| item.type_name());
+        found
+            .map_or_else(|error| error, |it| Error::Mismatch(format!("expected a MAP, found {it}")))
     }
 
     /// The next value.
@@ -205,6 +224,19 @@ impl Item<'_> {
 }
 
 impl<'a> Fields<'a> {
+    /// Where the next value is read, once its key has been taken.
+    #[inline(always)]
+    pub(crate) fn reader(&mut self) -> &mut Reader<'a> {
+        &mut self.0.reader
+    }
+
+    /// Takes the next key. There must be one.
+    #[inline]
+    pub(super) fn key_unchecked(&mut self) -> Result<&'a [u8], Error> {
+        self.0.left -= 1;
+        self.0.reader.bytes()?.ok_or(Error::Length(-1))
+    }
+
     /// The next field with its key unchecked, for a caller that only compares it with its own.
     #[inline(always)]
     pub(crate) fn next_unchecked(&mut self) -> Option<Result<(&'a [u8], Item<'a>), Error>> {
