@@ -115,6 +115,7 @@ pub mod arrow {
 /// Loading CSV, TSV and NDJSON files.
 #[cfg(feature = "load")]
 pub mod load {
+    pub use rowonce_load::input::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};
     pub use rowonce_load::input::{DecimalTarget, Format, InputError, ReadOptions, Reason, Reject};
     pub use rowonce_load::{Event, Load, LoadError, Outcome, Pass, Report};
 }

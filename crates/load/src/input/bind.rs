@@ -10,7 +10,7 @@ use rowonce_rows::{CsvEncoder, CsvOptions, Plan, Schema};
 use super::csv::layout::{self, Header, Known, Layout};
 use super::csv::{self, names};
 use super::split::Splitter;
-use super::{Chunks, Format, Input, InputError, Position};
+use super::{Chunks, CsvDialect, Format, Input, InputError, Position};
 
 /// Input that has been matched to a table. Cheap to clone.
 #[derive(Clone)]
@@ -33,6 +33,7 @@ pub(super) struct Mapping {
     pub(super) columns: Vec<Option<usize>>,
     pub(super) options: CsvOptions,
     pub(super) header: Option<Vec<u8>>,
+    dialect: CsvDialect,
 }
 
 impl Bound {
@@ -47,6 +48,11 @@ impl Bound {
         let starts = self.0.starts.iter().flat_map(|start| start.offset.to_le_bytes());
         let content = self.0.input.0.fingerprint.to_le_bytes();
         xxhash_rust::xxh3::xxh3_128(&content.into_iter().chain(starts).collect::<Vec<_>>())
+    }
+
+    /// How the file of this index is read, if it is CSV.
+    pub fn csv_dialect(&self, file: usize) -> Option<&CsvDialect> {
+        Some(&self.0.mappings.get(file)?.as_ref()?.dialect)
     }
 
     /// The plan that the rows follow.
@@ -157,8 +163,14 @@ impl Binder<'_> {
             };
             return Err(layout::refuse(self.input, at, problem));
         }
+        let dialect = CsvDialect {
+            delimiter: dialect.delimiter.into(),
+            quote: given.quote.byte().map(char::from),
+            header_line: layout.header.as_ref().map(|header| header.start.line + 1),
+            data_line: layout.data.line + 1,
+        };
         let header = layout.header.filter(|_| layout.width > 1).map(|header| header.text);
-        Ok((layout.data, Mapping { columns, options, header }))
+        Ok((layout.data, Mapping { columns, options, header, dialect }))
     }
 
     fn by_position(&self, width: usize) -> Vec<Option<usize>> {

@@ -22,8 +22,10 @@ use std::sync::{Arc, OnceLock};
 
 pub use bind::Bound;
 pub use columnar::DecimalTarget;
+pub use csv::settings::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};
 pub use encode::{Chunk, Chunks, MAX_ROW_BYTES};
 pub use error::InputError;
+pub use infer::widen::Widened;
 pub use reject::{Reason, Reject};
 use rowonce_rows::Schema;
 use serde::{Deserialize, Serialize};
@@ -70,6 +72,37 @@ pub struct ReadOptions {
     pub parquet_enable_list_inference: Option<bool>,
     /// The types that a decimal of Parquet, Avro or Arrow may get. Empty means all three.
     pub decimal_target_types: Vec<DecimalTarget>,
+    /// Reads CSV as BigQuery's load jobs do: split at commas unless told otherwise, matched by
+    /// position, with no row skipped unasked, and with values only in BigQuery's own spellings.
+    pub strict: bool,
+    /// Lets a `strict` load find the delimiter and the header after all.
+    pub autodetect: bool,
+    /// How CSV fields find their columns. Unset, a header decides, unless `strict` is set.
+    pub column_match: Option<ColumnMatch>,
+    /// The character around CSV fields.
+    pub quote: Quote,
+    /// Whether a CSV record may lack its last fields, which are then NULL.
+    pub allow_jagged_rows: bool,
+    /// Whether a quoted CSV field may hold a line break. It may unless this is false.
+    pub allow_quoted_newlines: Option<bool>,
+    /// Whether a `strict` load takes CSV records that hold NUL. Any other load always does.
+    pub preserve_ascii_control_characters: bool,
+    /// Whether a CSV row of nothing but delimiters is a row of NULLs. It always is if `strict`.
+    pub keep_empty_rows: bool,
+    /// The decimal mark of the numbers in CSV.
+    pub decimal_mark: Option<DecimalMark>,
+    /// The order of day, month and year in CSV.
+    pub date_order: Option<DateOrder>,
+    /// How CSV spells a DATE, in BigQuery's format elements (`DD.MM.YYYY`) or strftime's.
+    pub date_format: Option<String>,
+    /// The same for a DATETIME.
+    pub datetime_format: Option<String>,
+    /// The same for a TIME.
+    pub time_format: Option<String>,
+    /// The same for a TIMESTAMP.
+    pub timestamp_format: Option<String>,
+    /// The zone of a TIMESTAMP in CSV that names none: an IANA name or an offset. Unset, it is UTC.
+    pub time_zone: Option<String>,
     /// About how much input makes a chunk. Tests set it low.
     #[doc(hidden)]
     pub chunk_bytes: Option<usize>,

@@ -6,6 +6,7 @@ mod head;
 pub(super) mod layout;
 pub(super) mod names;
 pub(super) mod quotes;
+pub(super) mod settings;
 
 use rowonce_rows::CsvFields;
 

@@ -4,6 +4,7 @@ mod csv;
 mod json;
 pub(super) mod scalar;
 mod shape;
+pub(super) mod widen;
 
 use rowonce_rows::Schema;
 

@@ -1,0 +1,43 @@
+//! The columns that files have and a table lacks.
+
+use rowonce_rows::schema::fold_name;
+use rowonce_rows::{Field, Schema, Type};
+
+use crate::input::{Input, InputError, OnProgress};
+
+/// A table's schema, with room for all that the files hold.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Widened {
+    /// The table's columns, unchanged and in their order, and the new ones behind them.
+    pub schema: Schema,
+    /// The new columns, each with its path, such as `address.zip`.
+    pub added: Vec<(String, Field)>,
+}
+
+impl Input {
+    /// Reads all records, and infers the columns that `table` lacks, inside its STRUCTs too.
+    pub fn widen(&self, table: &Schema, progress: OnProgress) -> Result<Widened, InputError> {
+        let (mut fields, mut added) = (table.fields().to_vec(), Vec::new());
+        merge(&mut fields, self.infer(progress)?.fields(), "", &mut added);
+        Ok(Widened { schema: Schema::new(fields).map_err(InputError::Schema)?, added })
+    }
+}
+
+fn merge(own: &mut Vec<Field>, found: &[Field], parent: &str, added: &mut Vec<(String, Field)>) {
+    let names: std::collections::HashMap<_, _> =
+        own.iter().enumerate().map(|(index, field)| (fold_name(&field.name), index)).collect();
+    for field in found {
+        let path = format!("{parent}{}", field.name);
+        match (names.get(&fold_name(&field.name)).map(|&index| &mut own[index].kind), &field.kind) {
+            (Some(Type::Struct(own)), Type::Struct(found)) => {
+                merge(own, found, &format!("{path}."), added);
+            }
+            (Some(_), _) => {}
+            (None, _) => {
+                own.push(field.clone());
+                added.push((path, field.clone()));
+            }
+        }
+    }
+}
