@@ -116,6 +116,8 @@ pub mod arrow {
 #[cfg(feature = "load")]
 pub mod load {
     pub use rowonce_load::input::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};
-    pub use rowonce_load::input::{DecimalTarget, Format, InputError, ReadOptions, Reason, Reject};
+    pub use rowonce_load::input::{
+        DecimalTarget, Encoding, Format, InputError, Listing, Location, ReadOptions, Reason, Reject,
+    };
     pub use rowonce_load::{Event, Load, LoadError, Outcome, Pass, Report};
 }

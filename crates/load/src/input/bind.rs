@@ -71,7 +71,7 @@ impl Bound {
         }
         let columns: Vec<_> = schema.fields().iter().map(|field| field.name.clone()).collect();
         let (plan, mut starts, mut mappings) = (Plan::new(schema), Vec::new(), Vec::new());
-        let (mut notes, mut said) = (Vec::new(), HashSet::new());
+        let (mut notes, mut said) = (input.0.notes.clone(), HashSet::new());
         for (index, file) in input.0.files.iter().enumerate() {
             if file.dialect.format == Format::Ndjson {
                 starts.push(ndjson_start(input, index)?);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use rowonce_rows::SchemaError;
 
 use super::MAX_RECORD_BYTES;
+use super::source::MAX_FILES;
 
 /// Input that cannot be loaded. Displays as one sentence with the cause and the way out.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +25,26 @@ pub enum InputError {
     /// A later pass read other bytes than the first.
     #[error("{path} changed while it was being read; load it again once nothing writes to it")]
     Changed { path: PathBuf },
+    /// The file is cut short or corrupt.
+    #[error("{path} is damaged: {problem}; copy or export it again")]
+    Damaged { path: PathBuf, problem: String },
+    /// JSON that spans lines is broken so that nobody can tell where the next record starts.
+    #[error("{path}, line {line}: {problem}")]
+    Json { path: PathBuf, line: u64, problem: &'static str },
+    /// A folder, a pattern or a URL names nothing.
+    #[error("{path} has no files to load; {remedy}")]
+    NoFiles { path: PathBuf, remedy: String },
+    /// There are more files than one load takes.
+    #[error("there are more files than the limit of {MAX_FILES}; load them in several parts")]
+    TooManyFiles,
+    /// A bucket refused a request, or could not be reached.
+    #[error("cannot read {path}: {problem}; check the name, the credentials and the endpoint")]
+    Bucket { path: PathBuf, problem: String },
+    /// The copy of a pipe could not be written.
+    #[error(
+        "cannot keep a copy of the input in {folder}: {error}; set TMPDIR to a folder with room"
+    )]
+    Spool { folder: PathBuf, error: io::Error },
     /// The first rows are ambiguous, or do not suit the schema.
     #[error("{path}, line {line}: {problem}")]
     Header { path: PathBuf, line: u64, problem: String },

@@ -1,4 +1,4 @@
-//! Turns CSV, TSV and NDJSON files into encoded rows, on all cores and in file order.
+//! Turns files into encoded rows, on all cores and in file order.
 //!
 //! There are up to three passes. [`Input::open`] hashes every block, and [`Input::infer`] and
 //! [`Bound::encode`] check each block against its hash before they parse it. Every call blocks.
@@ -9,12 +9,14 @@ mod csv;
 mod encode;
 mod error;
 mod infer;
+mod json_layout;
 mod open;
 mod pipeline;
 mod reject;
 mod sniff;
 mod source;
 mod split;
+mod survey;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -31,6 +33,7 @@ use rowonce_rows::Schema;
 use serde::{Deserialize, Serialize};
 use sniff::Dialect;
 use source::Source;
+pub use source::{Encoding, Listing, Location};
 pub use split::MAX_RECORD_BYTES;
 
 /// Files that have been recognised and fingerprinted. Cheap to clone.
@@ -45,6 +48,14 @@ pub enum Format {
     Csv,
     /// One JSON object on each line.
     Ndjson,
+    /// A JSON array of objects, or objects that follow each other in any layout.
+    Json,
+    /// Apache Parquet.
+    Parquet,
+    /// An Apache Avro container.
+    Avro,
+    /// An Apache Arrow IPC file or stream.
+    Arrow,
 }
 
 /// What the user has said about the files. Whatever is unset is detected.
@@ -53,6 +64,8 @@ pub enum Format {
 pub struct ReadOptions {
     /// Overrides the extension and the content.
     pub format: Option<Format>,
+    /// The encoding of text that has no byte order mark.
+    pub encoding: Option<Encoding>,
     /// The byte between CSV fields.
     pub delimiter: Option<u8>,
     /// Whether each CSV file names its columns.
@@ -106,6 +119,9 @@ pub struct ReadOptions {
     /// About how much input makes a chunk. Tests set it low.
     #[doc(hidden)]
     pub chunk_bytes: Option<usize>,
+    /// How much of a bucket is copied to disk. Tests set it low.
+    #[doc(hidden)]
+    pub copy_bytes: Option<u64>,
 }
 
 /// A place between two records. The default is the start of the input.
@@ -126,10 +142,13 @@ struct Opened {
     files: Vec<InputFile>,
     options: ReadOptions,
     fingerprint: u128,
+    /// About files that were left out, and encodings that were guessed.
+    notes: Vec<String>,
     /// The inferred schema, and what only the pass over all records could learn.
     inferred: OnceLock<(Schema, Vec<String>)>,
 }
 
+#[derive(Clone)]
 struct InputFile {
     source: Source,
     dialect: Dialect,
@@ -138,16 +157,45 @@ struct InputFile {
 }
 
 impl Input {
-    /// Detects how the files are written, and reads them once for their fingerprint.
+    /// Opens what these arguments name, as [`Listing::of`] finds it.
     pub fn open(
         paths: &[PathBuf],
         options: ReadOptions,
         progress: OnProgress,
     ) -> Result<Self, InputError> {
-        open::open(paths, options, &progress).map(|opened| Self(Arc::new(opened)))
+        Self::open_listed(Listing::of(paths)?, options, progress)
     }
 
-    /// The size of all the files.
+    /// Detects how the files are written, and reads them once for their fingerprint. `progress`
+    /// counts up to [`Listing::total_bytes`].
+    pub fn open_listed(
+        listing: Listing,
+        options: ReadOptions,
+        progress: OnProgress,
+    ) -> Result<Self, InputError> {
+        open::open(listing, options, &progress).map(|opened| Self(Arc::new(opened)))
+    }
+
+    /// The same files with other options. Their formats, encodings and delimiters stay.
+    pub fn with_options(&self, options: ReadOptions) -> Self {
+        Self(Arc::new(open::assemble(self.0.files.clone(), options, self.0.notes.clone())))
+    }
+
+    /// A hash of each file's decoded content, in order. It is the same in every version.
+    pub fn digests(&self) -> Vec<u128> {
+        let digest = |file: &InputFile| {
+            let hashes = file.source.hashes.iter().flat_map(|hash| hash.to_le_bytes());
+            xxhash_rust::xxh3::xxh3_128(&hashes.collect::<Vec<_>>())
+        };
+        self.0.files.iter().map(digest).collect()
+    }
+
+    /// How this file is stored, as in `gzip, UTF-16LE`. It is empty for plain UTF-8.
+    pub fn describe_source(&self, file: usize) -> String {
+        self.file(file).source.describe()
+    }
+
+    /// The size of all the files, decompressed and as UTF-8.
     pub fn total_bytes(&self) -> u64 {
         self.0.files.last().map_or(0, |last| last.bytes_before + last.source.len)
     }
@@ -184,6 +232,13 @@ impl fmt::Debug for Input {
             .field("bytes", &self.total_bytes())
             .field("options", self.options())
             .finish_non_exhaustive()
+    }
+}
+
+impl Format {
+    /// Whether it is binary and brings its own schema.
+    fn is_columnar(self) -> bool {
+        matches!(self, Self::Parquet | Self::Avro | Self::Arrow)
     }
 }
 

@@ -1,58 +1,82 @@
 //! The first pass: what the files are, and their fingerprint.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::source::Source;
-use super::{Format, InputError, InputFile, OnProgress, Opened, ReadOptions, pipeline, sniff};
+use super::source::{MAX_FILES, Spool};
+use super::survey::{Survey, Surveyed};
+use super::{Format, InputError, InputFile, Listing, OnProgress, Opened, ReadOptions, pipeline};
+
+/// Objects are copied to disk up to this total, and the rest are fetched anew for each pass.
+const COPY_BYTES: u64 = 2 << 30;
+const DOWNLOAD_THREADS: usize = 8;
 
 pub(super) fn open(
-    paths: &[PathBuf],
-    mut options: ReadOptions,
+    listing: Listing,
+    options: ReadOptions,
     progress: &OnProgress,
 ) -> Result<Opened, InputError> {
-    check_arguments(paths, &options)?;
-    options.null_markers.sort();
-    options.null_markers.dedup();
-    let sources = paths.iter().map(|path| Source::new(path)).collect::<Result<Vec<_>, _>>()?;
+    check_arguments(&listing, &options)?;
+    let spool = Spool::default();
+    let survey = Survey::new(&options, &spool, progress, listing.total_bytes());
+    let Listing { locations, mut notes } = listing;
 
-    let done = Mutex::new(0);
-    let hash_block = |source: &Source, block, buffer: &mut Vec<u8>| {
-        let hash = source.hash_block(block, buffer)?;
-        let mut done = done.lock();
-        *done += buffer.len() as u64;
-        progress(*done);
-        Ok(hash)
-    };
-    // First blocks come first, so a file of the wrong kind is refused without reading the rest.
-    let heads = pipeline::map(sources.iter(), |source, buffer| {
-        let hash = hash_block(source, 0, buffer)?;
-        Ok((hash, sniff::dialect(source, buffer, &options)?))
-    })?;
-    let blocks =
-        sources.iter().flat_map(|source| (1..source.block_count()).map(move |at| (source, at)));
-    let mut hashes =
-        pipeline::map(blocks, |(source, block), buffer| hash_block(source, block, buffer))?
-            .into_iter();
+    let threads = if locations.iter().any(|it| it.is_remote()) { DOWNLOAD_THREADS } else { 1 };
+    let mut room = options.copy_bytes.unwrap_or(COPY_BYTES);
+    let planned = locations.into_iter().map(|location| {
+        let fits = location.is_remote() && location.len() <= room;
+        room -= if fits { location.len() } else { 0 };
+        (location, fits)
+    });
+    let sources =
+        pipeline::map_on(threads, planned, |(location, fits), _| location.fetch(&spool, fits))?;
+    let surveyed = survey.run(sources)?;
+    notes.extend(encoding_note(&surveyed));
 
     let (mut files, mut bytes_before) = (Vec::new(), 0);
-    for (mut source, (first, dialect)) in sources.into_iter().zip(heads) {
-        let rest = hashes.by_ref().take(source.block_count() as usize - 1);
-        source.hashes = [first].into_iter().chain(rest).collect();
+    for Surveyed { source, dialect, .. } in surveyed {
+        // Until there are readers for these.
+        if dialect.format.is_columnar() {
+            let (kind, remedy) = ("a Parquet, Avro or Arrow file", "export it as CSV first");
+            return Err(InputError::Unsupported { path: source.path, kind, remedy });
+        }
         let len = source.len;
         files.push(InputFile { source, dialect, bytes_before });
         bytes_before += len;
     }
-    let fingerprint = fingerprint(&files, &options);
-    Ok(Opened { files, options, fingerprint, inferred: OnceLock::new() })
+    Ok(assemble(files, options, notes))
 }
 
-fn check_arguments(paths: &[PathBuf], options: &ReadOptions) -> Result<(), InputError> {
+pub(super) fn assemble(
+    files: Vec<InputFile>,
+    mut options: ReadOptions,
+    notes: Vec<String>,
+) -> Opened {
+    options.null_markers.sort();
+    options.null_markers.dedup();
+    let fingerprint = fingerprint(&files, &options);
+    Opened { files, options, fingerprint, notes, inferred: OnceLock::new() }
+}
+
+fn encoding_note(files: &[Surveyed]) -> Option<String> {
+    let mut guessed =
+        files.iter().filter_map(|file| Some((&file.source.path, file.guessed_from.as_ref()?)));
+    let (path, example) = guessed.next()?;
+    let others = match guessed.count() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    Some(format!(
+        "{}{others}: not UTF-8, so read as Windows-1252, as in {example:?}; if that looks wrong, pass --encoding",
+        path.display()
+    ))
+}
+
+fn check_arguments(listing: &Listing, options: &ReadOptions) -> Result<(), InputError> {
     let problem = match options.delimiter {
-        _ if paths.is_empty() => "there is nothing to load; name at least one file",
+        _ if listing.locations.len() > MAX_FILES => return Err(InputError::TooManyFiles),
+        _ if listing.locations.is_empty() => "there is nothing to load; name at least one file",
         Some(b'"' | b'\r' | b'\n' | 0 | 0x80..) => {
             "--delimiter must be one ASCII character other than a quote or a line end"
         }
@@ -72,7 +96,10 @@ fn fingerprint(files: &[InputFile], options: &ReadOptions) -> u128 {
     for InputFile { source, dialect, .. } in files {
         hasher.update(&match dialect.format {
             Format::Csv => [b'c', dialect.delimiter],
-            Format::Ndjson => [b'j', 0],
+            Format::Ndjson | Format::Json => [b'j', source.decoding.reframes_json.into()],
+            Format::Parquet => [b'p', 0],
+            Format::Avro => [b'v', 0],
+            Format::Arrow => [b'a', 0],
         });
         hasher.update(&source.len.to_le_bytes());
         source.hashes.iter().for_each(|hash| hasher.update(&hash.to_le_bytes()));

@@ -149,6 +149,16 @@ pub(super) fn map<I, T: Send>(
     items: impl Iterator<Item = I> + Send,
     work: impl Fn(I, &mut Vec<u8>) -> Result<T, InputError> + Sync,
 ) -> Result<Vec<T>, InputError> {
+    map_on(thread_count(), items, work)
+}
+
+/// [`map`] on this many threads.
+pub(super) fn map_on<I, T: Send>(
+    threads: usize,
+    items: impl Iterator<Item = I> + Send,
+    work: impl Fn(I, &mut Vec<u8>) -> Result<T, InputError> + Sync,
+) -> Result<Vec<T>, InputError> {
+    let threads = threads.min(items.size_hint().1.unwrap_or(threads));
     let (items, failed) = (Mutex::new(items.enumerate()), AtomicBool::new(false));
     let results = Mutex::new(Vec::new());
     let drain = || {
@@ -162,7 +172,7 @@ pub(super) fn map<I, T: Send>(
     };
     thread::scope(|scope| {
         // This thread works too, so one that cannot be started costs only time.
-        (1..thread_count()).for_each(|_| drop(builder().spawn_scoped(scope, drain)));
+        (1..threads).for_each(|_| drop(builder().spawn_scoped(scope, drain)));
         drain();
     });
     let mut results = results.into_inner();
@@ -170,7 +180,7 @@ pub(super) fn map<I, T: Send>(
     results.into_iter().map(|(_, result)| result.map_err(|error| *error)).collect()
 }
 
-fn thread_count() -> usize {
+pub(super) fn thread_count() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
 }
 

@@ -1,7 +1,8 @@
 //! Cuts the files into pieces that hold whole records.
 
 use super::csv::quotes;
-use super::source::{BLOCK_BYTES, Blocks};
+use super::sniff::Dialect;
+use super::source::{BLOCK_BYTES, Blocks, Source};
 use super::{Format, Input, InputError, InputFile, Position};
 
 /// The longest record, with its line end.
@@ -80,13 +81,11 @@ fn fill(
             return Ok(text.len());
         }
         let window = &text[..text.len().min(most)];
-        let end = match file.dialect.format {
-            Format::Csv => quotes::last_record_end(window, file.dialect.delimiter),
-            Format::Ndjson => memchr::memrchr(b'\n', window).map(|at| at + 1),
-        };
-        match end {
+        match last_record_end(file.dialect, window) {
             Some(end) => return Ok(end),
-            None if window.len() == MAX_RECORD_BYTES => return Err(too_long(file, start, window)),
+            None if window.len() == MAX_RECORD_BYTES => {
+                return Err(too_long(&file.source, file.dialect, start, window));
+            }
             None => {
                 most = (most + most.min(BLOCK_BYTES as usize)).min(MAX_RECORD_BYTES);
                 least = most;
@@ -95,15 +94,38 @@ fn fill(
     }
 }
 
-fn too_long(file: &InputFile, start: Position, record: &[u8]) -> InputError {
-    let dialect = file.dialect;
+/// How much of `text`, which lies at `start`, is whole records. Fails if the first is too long.
+pub(super) fn whole_records(
+    source: &Source,
+    dialect: Dialect,
+    start: Position,
+    text: &[u8],
+) -> Result<usize, InputError> {
+    match last_record_end(dialect, text) {
+        None if text.len() > MAX_RECORD_BYTES => Err(too_long(source, dialect, start, text)),
+        end => Ok(end.unwrap_or(0)),
+    }
+}
+
+fn last_record_end(dialect: Dialect, text: &[u8]) -> Option<usize> {
+    match dialect.format {
+        Format::Csv => quotes::last_record_end(text, dialect.delimiter),
+        _ => memchr::memrchr(b'\n', text).map(|at| at + 1),
+    }
+}
+
+fn too_long(source: &Source, dialect: Dialect, start: Position, record: &[u8]) -> InputError {
     let runaway = (dialect.format == Format::Csv)
         .then(|| quotes::runaway(record, dialect.delimiter))
         .flatten();
     let (at, remedy) = match runaway {
         Some(quote) => (quote, "close the quote that opens on this line"),
+        None if source.decoding.reframes_json => (
+            0,
+            "check its brackets, or if it wraps the rows, take them out, as with jq -c '.rows[]'",
+        ),
         None => (0, "check the file's line ends, or split the record"),
     };
     let line = start.after(&record[..at], dialect.line_end).line + 1;
-    InputError::RecordTooLong { path: file.source.path.clone(), line, remedy }
+    InputError::RecordTooLong { path: source.path.clone(), line, remedy }
 }

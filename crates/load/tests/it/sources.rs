@@ -11,13 +11,13 @@ use crate::support::{Files, Loaded, assert_says, csv, file};
 const CONTENT: &str = "id,name\n1,Ada\n";
 
 #[test]
-fn what_is_not_a_file_is_refused_with_a_way_out() {
+fn what_names_no_file_is_refused_with_a_way_out() {
     let folder = tempfile::tempdir().unwrap();
     for (path, parts) in [
-        (folder.path(), ["a folder", "name the files"]),
+        (folder.path(), ["has no files", "check its spelling"]),
         (&folder.path().join("gone.csv"), ["gone.csv", "check its path"]),
-        (Path::new("-"), ["standard input", "save the data"]),
-        (Path::new("gs://bucket/a.csv"), ["a URL", "download"]),
+        (Path::new("/dev/null"), ["neither a file nor a pipe", "name a file"]),
+        (Path::new("ftp://127.0.0.1/a.csv"), ["a URL", "download"]),
     ] {
         let opened = Input::open(&[path.into()], ReadOptions::default(), Arc::new(|_| {}));
         assert_says(opened.unwrap_err(), &parts);

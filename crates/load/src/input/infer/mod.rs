@@ -28,7 +28,7 @@ pub(super) fn infer(
     let mut notes = Vec::new();
     let fields = match first.dialect.format {
         Format::Csv => csv::infer(input, progress, &mut notes)?,
-        Format::Ndjson => json::infer(input, progress, &mut notes)?,
+        _ => json::infer(input, progress, &mut notes)?,
     };
     if fields.is_empty() {
         return Err(InputError::NoColumns { path: first.source.path.clone() });
