@@ -34,6 +34,12 @@ pub(super) fn settle(
     Ok(())
 }
 
+/// Whether a bad line opens an object that goes on below, or holds several.
+pub(super) fn is_out_of_line(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    line == b"{" || starts_with_odd_object(line, false)
+}
+
 /// Judges by the first line and by the first odd one. One bad line among objects is only a bad
 /// record.
 fn leaves_lines(text: &[u8], is_cut: bool) -> bool {

@@ -4,13 +4,9 @@ use std::sync::OnceLock;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::source::{MAX_FILES, Spool};
-use super::survey::{Survey, Surveyed};
-use super::{Format, InputError, InputFile, Listing, OnProgress, Opened, ReadOptions, pipeline};
-
-/// Objects are copied to disk up to this total, and the rest are fetched anew for each pass.
-const COPY_BYTES: u64 = 2 << 30;
-const DOWNLOAD_THREADS: usize = 8;
+use super::source::MAX_FILES;
+use super::survey::{self, Surveyed};
+use super::{Format, InputError, InputFile, Listing, OnProgress, Opened, ReadOptions};
 
 pub(super) fn open(
     listing: Listing,
@@ -18,20 +14,8 @@ pub(super) fn open(
     progress: &OnProgress,
 ) -> Result<Opened, InputError> {
     check_arguments(&listing, &options)?;
-    let spool = Spool::default();
-    let survey = Survey::new(&options, &spool, progress, listing.total_bytes());
     let Listing { locations, mut notes } = listing;
-
-    let threads = if locations.iter().any(|it| it.is_remote()) { DOWNLOAD_THREADS } else { 1 };
-    let mut room = options.copy_bytes.unwrap_or(COPY_BYTES);
-    let planned = locations.into_iter().map(|location| {
-        let fits = location.is_remote() && location.len() <= room;
-        room -= if fits { location.len() } else { 0 };
-        (location, fits)
-    });
-    let sources =
-        pipeline::map_on(threads, planned, |(location, fits), _| location.fetch(&spool, fits))?;
-    let surveyed = survey.run(sources)?;
+    let surveyed = survey::run(locations, &options, progress)?;
     notes.extend(encoding_note(&surveyed));
 
     let (mut files, mut bytes_before) = (Vec::new(), 0);

@@ -124,6 +124,11 @@ fn too_long(source: &Source, dialect: Dialect, start: Position, record: &[u8]) -
             0,
             "check its brackets, or if it wraps the rows, take them out, as with jq -c '.rows[]'",
         ),
+        None if record.starts_with(b"{") => (
+            0,
+            "check the file's line ends, or if the record wraps the rows, take them out, as with \
+             jq -c '.rows[]'",
+        ),
         None => (0, "check the file's line ends, or split the record"),
     };
     let line = start.after(&record[..at], dialect.line_end).line + 1;

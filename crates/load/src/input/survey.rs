@@ -1,14 +1,20 @@
 //! Reads each file once, to learn how it is written and to hash its content.
 
+use std::io::Read;
+
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
-use std::io::Read;
-
 use super::sniff::{self, Dialect};
-use super::source::{BLOCK_BYTES, Census, Compression, Source, Spool, Verdict};
-use super::{Encoding, Format, InputError, OnProgress, ReadOptions, json_layout, pipeline, split};
+use super::source::{BLOCK_BYTES, Census, Compression, Meter, Source, Spool, Verdict};
+use super::{
+    Encoding, Format, InputError, Location, MAX_RECORD_BYTES, OnProgress, ReadOptions, json_layout,
+    pipeline, split,
+};
 
+/// Objects are copied to disk up to this total, and the rest are fetched anew for each pass.
+const COPY_BYTES: u64 = 2 << 30;
+const DOWNLOAD_THREADS: usize = 8;
 /// Each may hold a record of the largest size.
 const STREAM_THREADS: usize = 3;
 
@@ -22,28 +28,42 @@ pub(super) struct Surveyed {
     census: Option<Census>,
 }
 
-pub(super) struct Survey<'a> {
+struct Survey<'a> {
     options: &'a ReadOptions,
-    spool: &'a Spool,
-    progress: &'a OnProgress,
-    /// The progress so far, and where it ends.
-    done: Mutex<u64>,
-    total: u64,
+    spool: Spool,
+    meter: Meter,
     /// Held while zstd is decoded, since one window may take half of the memory allowed.
     zstd_turn: Mutex<()>,
 }
 
-impl<'a> Survey<'a> {
-    pub(super) fn new(
-        options: &'a ReadOptions,
-        spool: &'a Spool,
-        progress: &'a OnProgress,
-        total: u64,
-    ) -> Self {
-        Self { options, spool, progress, done: 0.into(), total, zstd_turn: ().into() }
+pub(super) fn run(
+    locations: Vec<Location>,
+    options: &ReadOptions,
+    progress: &OnProgress,
+) -> Result<Vec<Surveyed>, InputError> {
+    let meter = Meter::new(locations.iter().map(Location::len).sum(), progress);
+    let survey = Survey { options, spool: Spool::default(), meter, zstd_turn: ().into() };
+    survey.read(survey.fetch(locations)?)
+}
+
+impl Survey<'_> {
+    fn fetch(&self, locations: Vec<Location>) -> Result<Vec<Source>, InputError> {
+        let threads = if locations.iter().any(Location::is_remote) { DOWNLOAD_THREADS } else { 1 };
+        let last_pipe = locations.iter().rposition(Location::is_pipe);
+        let mut room = self.options.copy_bytes.unwrap_or(COPY_BYTES);
+        let planned = locations.into_iter().enumerate().map(|(index, location)| {
+            let fits = location.is_remote() && location.len() <= room;
+            room -= if fits { location.len() } else { 0 };
+            // One program may fill several pipes, each only once the one before it is empty.
+            let is_in_the_way = location.is_pipe() && Some(index) != last_pipe;
+            (location, fits || is_in_the_way)
+        });
+        pipeline::map_on(threads, planned, |(location, copies), _| {
+            location.fetch(copies, &self.spool, &self.meter)
+        })
     }
 
-    pub(super) fn run(&self, sources: Vec<Source>) -> Result<Vec<Surveyed>, InputError> {
+    fn read(&self, sources: Vec<Source>) -> Result<Vec<Surveyed>, InputError> {
         // First blocks come first, so a file of the wrong kind is refused without reading the rest.
         let mut files = pipeline::map(sources.into_iter(), |source, head| {
             let mut file = self.recognise(source, self.options.encoding, head)?;
@@ -67,14 +87,8 @@ impl<'a> Survey<'a> {
         let files = pipeline::map_on(threads, files.into_iter(), |file, buffer| {
             self.complete(file, buffer)
         })?;
-        self.advance(self.total);
+        self.meter.advance(u64::MAX);
         Ok(files)
-    }
-
-    pub(super) fn advance(&self, bytes: u64) {
-        let mut done = self.done.lock();
-        *done = self.total.min(*done + bytes);
-        (self.progress)(*done);
     }
 
     /// Peels off one layer after another, and leaves the first block in `head`.
@@ -92,7 +106,7 @@ impl<'a> Survey<'a> {
         }
         if let Some(dialect) = sniff::columnar(&source, head, self.options)? {
             if source.decoding.compression.is_some() {
-                source.unpack(self.spool)?;
+                source.unpack(&self.spool)?;
             }
             return Ok(Surveyed { source, dialect, guessed_from: None, census: None });
         }
@@ -125,8 +139,9 @@ impl<'a> Survey<'a> {
             }
             Verdict::Unknown => Err(InputError::Unsupported {
                 path: file.source.path,
-                kind: "text in neither UTF-8 nor a Western encoding",
-                remedy: "name its encoding, as in --encoding windows-1251 or --encoding shift_jis",
+                kind: "not UTF-8, and does not look like Windows-1252",
+                remedy: "name its encoding with --encoding, such as windows-1250, windows-1251, \
+                         windows-1252, macintosh or shift_jis",
             }),
         }
     }
@@ -134,7 +149,9 @@ impl<'a> Survey<'a> {
     /// Follows the records too, so that one without end is refused before the rest is unpacked.
     fn read_through(&self, file: &mut Surveyed, text: &mut Vec<u8>) -> Result<(), InputError> {
         let _turn = self.turn(&file.source);
-        let (mut reader, mut len, mut start) = (file.source.reader()?, 0, file.dialect.start);
+        let (mut reader, mut len, mut start) =
+            (file.source.metered_reader(&self.meter)?, 0, file.dialect.start);
+        let mut next_look = 0;
         text.clear();
         loop {
             let carried = text.len();
@@ -150,6 +167,8 @@ impl<'a> Survey<'a> {
             len += read;
             if read < BLOCK_BYTES {
                 break;
+            } else if text.len() < next_look {
+                continue;
             }
             let whole = match file.dialect.format.is_columnar() {
                 true => text.len(),
@@ -157,15 +176,15 @@ impl<'a> Survey<'a> {
             };
             start = start.after(&text[..whole], file.dialect.line_end);
             text.drain(..whole);
-            // How much was unpacked says little about how much was read.
-            self.advance(if file.source.decoding.compression.is_some() { read / 8 } else { read });
+            // So a long record is not searched again for each of its blocks.
+            next_look = (2 * text.len()).min(MAX_RECORD_BYTES + 1);
         }
         file.source.len = len;
         Ok(())
     }
 
     fn take_in(&self, block: &[u8], takes_census: bool) -> (u128, Option<Census>) {
-        self.advance(block.len() as u64);
+        self.meter.advance(block.len() as u64);
         (xxh3_128(block), takes_census.then(|| Census::of(block)))
     }
 

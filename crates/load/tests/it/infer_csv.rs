@@ -72,7 +72,7 @@ fn last_line_of_a_large_file_can_change_a_type() {
 
 #[test]
 fn malformed_record_changes_no_type() {
-    let loaded = csv(b"id,name\n1,Ada\nx,y,z\nx\nx,\"a\"b\nx,\xff\n2,Bob\n").infer();
+    let loaded = csv(b"id,name\n1,Zo\xc3\xab\nx,y,z\nx\nx,\"a\"b\nx,\xff\n2,Bob\n").infer();
     assert_eq!(loaded.columns(), "id:INT64,name:STRING");
     assert_eq!(loaded.rejected_lines(), [3, 4, 5, 6]);
 }

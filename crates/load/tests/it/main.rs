@@ -2,12 +2,16 @@
 
 mod chunks;
 mod columns;
+mod compression;
+mod encodings;
 mod formats;
 mod generate;
 mod headers;
 mod infer_csv;
 mod infer_json;
+mod json_layouts;
 mod limits;
+mod listings;
 mod rejects;
 mod sources;
 mod support;

@@ -197,8 +197,7 @@ impl Judge<'_> {
                 MAX_HEADER_BYTES >> 20
             ),
             None if str::from_utf8(&row.text).is_err() => {
-                "the header is not UTF-8; save the file as UTF-8 first, for example with iconv"
-                    .into()
+                "the header is not UTF-8; name the encoding, as in --encoding windows-1252".into()
             }
             None => {
                 let header = Header {

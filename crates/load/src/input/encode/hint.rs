@@ -2,13 +2,15 @@
 
 use rowonce_rows::RowError;
 
-use crate::input::csv;
+use crate::input::{csv, json_layout};
 
 pub(super) fn for_json(error: &RowError, record: &[u8]) -> Option<String> {
     if error.is_unknown_column() {
         Some("pass --ignore-unknown-values to leave it out".into())
     } else if str::from_utf8(record).is_err() {
-        Some("save the file as UTF-8 first, for example with iconv".into())
+        Some("if the file is not UTF-8, name its encoding, as in --encoding windows-1252".into())
+    } else if json_layout::is_out_of_line(record) {
+        Some("if objects span lines or share them, pass --format json".into())
     } else {
         None
     }

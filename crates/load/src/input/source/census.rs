@@ -16,9 +16,11 @@ pub(in crate::input) struct Census {
     /// Whether something rules out Windows-1252: a real UTF-8 character or an undefined byte.
     is_ruled_out: bool,
     lookalikes: u64,
-    /// Bytes that are not UTF-8, and those of them that lie in long runs.
+    /// Bytes that are not UTF-8, those of them that lie in long runs, and those that would be
+    /// a sign or a capital inside a word.
     invalid: u64,
     in_long_runs: u64,
+    misplaced: u64,
     /// The word around the first of them, read as Windows-1252.
     example: Option<String>,
 }
@@ -56,6 +58,7 @@ impl Census {
         self.lookalikes += next.lookalikes;
         self.invalid += next.invalid;
         self.in_long_runs += next.in_long_runs;
+        self.misplaced += next.misplaced;
         self.example = self.example.take().or(next.example);
     }
 
@@ -65,6 +68,7 @@ impl Census {
         match self.example {
             Some(_) if self.is_ruled_out || self.lookalikes * 4 > self.invalid => Verdict::Utf8,
             Some(_) if self.in_long_runs * 2 > self.invalid => Verdict::Unknown,
+            Some(_) if self.misplaced * 8 > self.invalid => Verdict::Unknown,
             Some(example) => Verdict::Windows1252 { example },
             None => Verdict::Utf8,
         }
@@ -95,6 +99,7 @@ impl Census {
                 self.example = Some(word_around(bytes, at));
             }
             self.is_ruled_out |= invalid.iter().any(|byte| UNDEFINED.contains(byte));
+            self.misplaced += u64::from(!invalid.is_empty() && is_misplaced(bytes, at));
             (at, run) = (at + invalid.len(), run + invalid.len());
         }
         self.end_run(run);
@@ -104,6 +109,30 @@ impl Census {
         self.invalid += run as u64;
         self.in_long_runs += if run >= LONG_RUN { run as u64 } else { 0 };
     }
+}
+
+/// Whether Windows-1252 makes nonsense of this byte, as of the Mac's `RenŽ` or the Polish `Ma³y`.
+fn is_misplaced(bytes: &[u8], at: usize) -> bool {
+    let is_small = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_lowercase);
+    at.checked_sub(1).is_some_and(is_small)
+        && match bytes[at] {
+            // Capitals, but for the multiplication sign.
+            0x8a | 0x8c | 0x8e | 0x9f | 0xc0..=0xd6 | 0xd8..=0xde => true,
+            // `‚ ƒ „ † ‡ ˆ ‰ ¡ £ ¥ ± ³ ¶ ¹ ¼ ¾ ¿`
+            0x82..=0x84
+            | 0x86..=0x89
+            | 0xa1
+            | 0xa3
+            | 0xa5
+            | 0xb1
+            | 0xb3
+            | 0xb6
+            | 0xb9
+            | 0xbc
+            | 0xbe
+            | 0xbf => is_small(at + 1),
+            _ => false,
+        }
 }
 
 fn word_around(bytes: &[u8], at: usize) -> String {

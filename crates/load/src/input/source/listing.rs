@@ -1,8 +1,9 @@
 //! Which files a load reads, and in what order.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,9 +12,11 @@ use walkdir::WalkDir;
 
 use super::object::Object;
 use super::pattern::{self, Selection};
+use super::pipe::Pipe;
 use super::stored::Stored;
-use super::{Source, Spool, bucket};
+use super::{Meter, Source, Spool, bucket};
 use crate::input::InputError;
+use crate::input::csv::names;
 
 /// What is known about each is kept in memory.
 pub(in crate::input) const MAX_FILES: usize = 100_000;
@@ -71,7 +74,7 @@ impl Listing {
 
     /// Whether any of them is a pipe, which has to be sent again after an interruption.
     pub fn has_pipe(&self) -> bool {
-        self.locations.iter().any(|it| !matches!(it.place, Place::Stored(_)))
+        self.locations.iter().any(Location::is_pipe)
     }
 
     fn of_one(path: &Path, stores: &mut bucket::Stores) -> Result<Self, InputError> {
@@ -80,8 +83,12 @@ impl Listing {
             let name = "standard input".into();
             return Ok(Self::from_iter([Location { name, place: Place::StandardInput }]));
         }
-        // A name that exists is never a pattern.
-        match (fs::metadata(path), pattern::split(&text)) {
+        // A name that exists is never a pattern, and neither is a folder such as `data [2024]`.
+        let mut folders = text.rmatch_indices('/').map(|(slash, _)| &text[..=slash]);
+        let known = folders.find(|folder| Path::new(folder).is_dir()).map_or(0, str::len);
+        let split =
+            pattern::split(&text[known..]).map(|(base, _)| text.split_at(known + base.len()));
+        match (fs::metadata(path), split) {
             (Ok(found), _) if found.is_dir() => {
                 walk(path, usize::MAX, Selection::everything(&text))
             }
@@ -134,35 +141,48 @@ impl Location {
     }
 
     pub(in crate::input) fn is_remote(&self) -> bool {
-        matches!(&self.place, Place::Stored(stored) if stored.is_remote())
+        matches!(self.place, Place::Stored(Stored::Object(_)))
     }
 
-    /// Reads a pipe to its end, and an object if it is to be copied.
+    pub(in crate::input) fn is_pipe(&self) -> bool {
+        !matches!(self.place, Place::Stored(_))
+    }
+
+    /// With `copies`, a pipe or an object is read to its end and kept on disk.
     pub(in crate::input) fn fetch(
         self,
+        copies: bool,
         spool: &Spool,
-        copies_object: bool,
+        meter: &Meter,
     ) -> Result<Source, InputError> {
-        let Self { name: path, place } = self;
-        let keep = |pipe: &mut dyn Read| spool.keep_all(pipe).map(Stored::Spooled);
-        let stored = match place {
-            Place::StandardInput => keep(&mut io::stdin()),
-            Place::Pipe => File::open(&path).and_then(|mut pipe| keep(&mut pipe)),
-            Place::Stored(Stored::Object(object)) if copies_object => {
-                match spool.keep(&mut object.reader(0..object.len()), object.len()) {
+        match self.place.fetch(&self.name, copies, spool, meter) {
+            Ok(stored) => Ok(Source::new(self.name, stored)),
+            Err(error) => Err(error
+                .downcast()
+                .unwrap_or_else(|error| InputError::Io { path: self.name, error })),
+        }
+    }
+}
+
+impl Place {
+    fn fetch(self, path: &Path, copies: bool, spool: &Spool, meter: &Meter) -> io::Result<Stored> {
+        let pipe = match self {
+            Self::StandardInput => Pipe::new(io::stdin()),
+            Self::Pipe => Pipe::new(File::open(path)?),
+            Self::Stored(Stored::Object(object)) if copies => {
+                let mut reader = meter.watch(Box::new(object.reader(0..object.len())));
+                return match spool.keep(&mut reader, object.len()) {
                     // Without room for a copy it can still be read from its bucket.
                     Err(error) if is_from_spool(&error) => Ok(Stored::Object(object)),
                     copied => copied.map(Stored::Spooled),
-                }
+                };
             }
-            Place::Stored(stored) => Ok(stored),
+            Self::Stored(stored) => return Ok(stored),
         };
-        match stored {
-            Ok(stored) => Ok(Source::new(path, stored)),
-            Err(error) => {
-                Err(error.downcast().unwrap_or_else(|error| InputError::Io { path, error }))
-            }
+        if copies {
+            io::copy(&mut pipe.reader(0), &mut io::sink())?;
         }
+        Ok(Stored::Pipe(pipe))
     }
 }
 
@@ -175,12 +195,13 @@ impl fmt::Debug for Location {
 /// Lists the chosen files under `base`. Below `depth` it enters only folders that were matched.
 fn walk(base: &Path, depth: usize, mut selection: Selection) -> Result<Listing, InputError> {
     let root = if base.as_os_str().is_empty() { Path::new(".") } else { base };
-    let (mut entries, mut found) =
-        (WalkDir::new(root).follow_links(true).min_depth(1).into_iter(), Vec::new());
+    let mut entries = WalkDir::new(root).follow_links(true).min_depth(1).into_iter();
+    let (mut found, mut has_links) = (Vec::new(), false);
     while let Some(entry) = entries.next() {
         let path = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), |it| it.path());
         let below = path.strip_prefix(root).unwrap_or(path).to_owned();
         let name = below.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        has_links |= entry.as_ref().is_ok_and(|entry| entry.path_is_symlink());
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {
                 if entry.depth() >= depth && !selection.covers(&name) {
@@ -207,8 +228,24 @@ fn walk(base: &Path, depth: usize, mut selection: Selection) -> Result<Listing, 
         }
     }
     found.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let mut notes = selection.finish()?;
+    if has_links {
+        notes.extend(drop_twins(&mut found));
+    }
     let locations = found.into_iter().map(|(_, location)| location).collect();
-    Ok(Listing { locations, notes: selection.finish()? })
+    Ok(Listing { locations, notes })
+}
+
+/// Keeps the first name of each file, as a link such as `latest.csv` would double its rows.
+fn drop_twins(found: &mut Vec<(String, Location)>) -> Option<String> {
+    let mut seen = HashSet::new();
+    let is_twin = |(_, it): &mut (String, Location)| {
+        fs::canonicalize(&it.name).is_ok_and(|real| !seen.insert(real))
+    };
+    let twins: Vec<_> =
+        found.extract_if(.., is_twin).map(|(_, it)| it.name.display().to_string()).collect();
+    let note = || format!("left out, as links make them second names: {}", names::list(&twins));
+    (!twins.is_empty()).then(note)
 }
 
 fn is_from_spool(error: &io::Error) -> bool {

@@ -8,8 +8,10 @@ mod census;
 mod compression;
 mod encoding;
 mod listing;
+mod meter;
 mod object;
 mod pattern;
+mod pipe;
 mod reframe;
 mod spool;
 mod stage;
@@ -26,6 +28,7 @@ pub use self::encoding::Encoding;
 use self::encoding::Transcoder;
 pub(super) use self::listing::MAX_FILES;
 pub use self::listing::{Listing, Location};
+pub(super) use self::meter::Meter;
 use self::reframe::Reframer;
 pub(super) use self::spool::Spool;
 use self::stage::Staged;
@@ -68,7 +71,7 @@ pub(super) struct Blocks {
 impl Source {
     /// Whether its blocks can be read cheaply in any order.
     pub(super) fn is_seekable(&self) -> bool {
-        self.decoding == Decoding::default() && !self.stored.is_remote()
+        self.decoding == Decoding::default() && self.stored.is_at_hand()
     }
 
     /// Forgets what was learned by reading it.
@@ -84,7 +87,7 @@ impl Source {
     /// Replaces `buffer` with the first block, as far as its decoding is known.
     pub(super) fn read_head(&self, buffer: &mut Vec<u8>) -> Result<(), InputError> {
         buffer.clear();
-        if self.decoding == Decoding::default() {
+        if self.is_seekable() {
             return self.append_block(&mut self.reader()?, 0, buffer);
         }
         let read = self.reader()?.take(BLOCK_BYTES).read_to_end(buffer);
@@ -103,17 +106,12 @@ impl Source {
 
     /// The content from its start. Its errors are for [`Self::failed`].
     pub(super) fn reader(&self) -> Result<Reader, InputError> {
-        let mut reader = self.stored.reader(&self.path, 0)?;
-        if let Some(compression) = self.decoding.compression {
-            reader = compression.decoder(reader).map_err(|error| self.failed(error))?;
-        }
-        if self.decoding.encoding != Encoding::UTF_8 {
-            reader = Staged::boxed(&self.path, reader, Transcoder::new(self.decoding.encoding));
-        }
-        if self.decoding.reframes_json {
-            reader = Staged::boxed(&self.path, reader, Reframer::default());
-        }
-        Ok(reader)
+        self.decode(self.stored.reader(&self.path, 0)?)
+    }
+
+    /// [`Self::reader`], which tells `meter` of the stored bytes that it takes.
+    pub(super) fn metered_reader(&self, meter: &Meter) -> Result<Reader, InputError> {
+        self.decode(meter.watch(self.stored.reader(&self.path, 0)?))
     }
 
     /// Reads in any order, which only Parquet, Avro and Arrow files allow.
@@ -158,6 +156,19 @@ impl Source {
 
     fn new(path: PathBuf, stored: Stored) -> Self {
         Self { path, len: stored.len(), hashes: Vec::new(), decoding: Decoding::default(), stored }
+    }
+
+    fn decode(&self, mut reader: Reader) -> Result<Reader, InputError> {
+        if let Some(compression) = self.decoding.compression {
+            reader = compression.decoder(reader).map_err(|error| self.failed(error))?;
+        }
+        if self.decoding.encoding != Encoding::UTF_8 {
+            reader = Staged::boxed(&self.path, reader, Transcoder::new(self.decoding.encoding));
+        }
+        if self.decoding.reframes_json {
+            reader = Staged::boxed(&self.path, reader, Reframer::default());
+        }
+        Ok(reader)
     }
 
     fn reader_at(&self, offset: u64) -> Result<Reader, InputError> {

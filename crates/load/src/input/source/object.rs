@@ -111,7 +111,10 @@ impl<T: Send + 'static> Pending<T> {
     }
 
     pub(super) fn wait(self) -> Result<T, InputError> {
-        self.0.recv().expect("a request ends with a result unless it panics")
+        // object_store panics at a setting that cannot be part of a URL or a header.
+        let problem = "cannot make a request to the bucket; check the variables with its \
+                       credentials and endpoint for spaces and line breaks";
+        self.0.recv().unwrap_or_else(|_| Err(InputError::Usage(problem.into())))
     }
 }
 

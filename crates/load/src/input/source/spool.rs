@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::input::InputError;
 
-/// One temporary file for all copies, made when it is first needed. It has no name, so it is gone
+/// One temporary file for any number of copies, made when it is first needed. It has no name, so it is gone
 /// however the process ends.
 #[derive(Default)]
 pub(in crate::input) struct Spool {
@@ -43,6 +43,11 @@ impl Spool {
         let region = self.copy(reader, *end)?;
         *end = region.end;
         Ok(region)
+    }
+
+    /// All that it keeps.
+    pub(super) fn whole(&self) -> Region {
+        Region { file: self.file.clone(), start: 0, end: *self.end.lock() }
     }
 
     fn copy(&self, reader: &mut dyn Read, start: u64) -> io::Result<Region> {

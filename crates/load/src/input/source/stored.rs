@@ -1,4 +1,4 @@
-//! The bytes of a file, a copy or an object, before they are decoded.
+//! The bytes of a file, a copy, a pipe or an object, before they are decoded.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::Reader;
 use super::object::Object;
+use super::pipe::Pipe;
 use super::spool::Region;
 use crate::input::InputError;
 
@@ -19,6 +20,7 @@ use crate::input::InputError;
 pub(super) enum Stored {
     File { len: u64, modified: Option<SystemTime> },
     Spooled(Region),
+    Pipe(Arc<Pipe>),
     Object(Arc<Object>),
 }
 
@@ -37,18 +39,21 @@ impl Stored {
         match self {
             Self::File { len, .. } => *len,
             Self::Spooled(region) => region.len(),
+            Self::Pipe(pipe) => pipe.len(),
             Self::Object(object) => object.len(),
         }
     }
 
-    pub(super) fn is_remote(&self) -> bool {
-        matches!(self, Self::Object(_))
+    /// Whether all of it is on this machine from the start.
+    pub(super) fn is_at_hand(&self) -> bool {
+        matches!(self, Self::File { .. } | Self::Spooled(_))
     }
 
     pub(super) fn reader(&self, path: &Path, offset: u64) -> Result<Reader, InputError> {
         Ok(match self {
             Self::File { .. } => Box::new(open(path, offset)?),
             Self::Spooled(region) => Box::new(region.behind(offset)),
+            Self::Pipe(pipe) => Box::new(pipe.reader(offset)),
             Self::Object(object) => Box::new(object.reader(offset..object.len())),
         })
     }
@@ -93,6 +98,7 @@ impl OpenRanges {
             Stored::Spooled(region) => {
                 region.behind(range.start).take(length).read_to_end(bytes)?
             }
+            Stored::Pipe(pipe) => pipe.reader(range.start).take(length).read_to_end(bytes)?,
             Stored::Object(object) => object.reader(range).read_to_end(bytes)?,
             Stored::File { len, modified } => {
                 let mut file = self.file.as_ref().expect("a file is opened with its ranges").lock();

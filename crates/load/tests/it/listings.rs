@@ -1,0 +1,152 @@
+//! Folders, patterns, pipes and objects.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use futures_util::FutureExt;
+use object_store::memory::InMemory;
+use object_store::{ObjectStore, ObjectStoreExt};
+use rowonce_load::input::{Input, InputError, Listing, Location, Position, ReadOptions};
+use tempfile::TempDir;
+
+use crate::compression::zstd;
+use crate::support::{Loaded, assert_says};
+
+/// Each file has one row, which holds its name.
+fn tree(names: &[&str]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for name in names {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, format!("{{\"name\":\"{name}\"}}\n")).unwrap();
+    }
+    folder
+}
+
+fn load(folder: &TempDir, arguments: &[&str]) -> Result<Loaded, InputError> {
+    let paths: Vec<_> = arguments.iter().map(|it| folder.path().join(it)).collect();
+    read(&Input::open(&paths, ReadOptions::default(), Arc::new(|_| {}))?)
+}
+
+fn read(input: &Input) -> Result<Loaded, InputError> {
+    Loaded::read(&input.bind(&input.infer(Arc::new(|_| {}))?)?, Position::default())
+}
+
+#[test]
+fn folders_and_patterns_are_read_in_the_order_of_their_names() {
+    let folder = tree(&["d/b.json", "d/a.json", "d/sub/c.json", "d/x.log", "e [1]/f[2].json"]);
+    for (arguments, names) in [
+        (&["d"][..], "d/a.json d/b.json d/sub/c.json d/x.log"),
+        (&["d/sub/", "d/b.json", "d/a.json"], "d/sub/c.json d/b.json d/a.json"),
+        (&["d/*.json"], "d/a.json d/b.json"),
+        (&["d/**/*.json"], "d/a.json d/b.json d/sub/c.json"),
+        (&["*/s?b"], "d/sub/c.json"),
+        (&["d/{x,a}.*", "d/[b-c].json"], "d/a.json d/x.log d/b.json"),
+        (&["e [1]/f[2].json", "e [1]/*.json"], "e [1]/f[2].json e [1]/f[2].json"),
+    ] {
+        assert_eq!(load(&folder, arguments).unwrap().rows.concat().join(" "), names);
+    }
+}
+
+#[test]
+fn what_lies_beside_the_data_is_left_out_and_reported() {
+    let folder = tree(&["year=2024/part-0", "_SUCCESS", ".git/HEAD", "README.md"]);
+    let loaded = load(&folder, &[""]).unwrap();
+    loaded.assert_rows(&[["year=2024/part-0"]]);
+    loaded.assert_note(&["left out", "_SUCCESS", ".git/HEAD", "README.md"]);
+    loaded.assert_note(&["year=2024", "do not become columns"]);
+    load(&folder, &["_S*", "README.md"]).unwrap().assert_rows(&[["_SUCCESS"], ["README.md"]]);
+}
+
+#[test]
+fn argument_that_finds_nothing_fails_the_load() {
+    let folder = tree(&["a.json", "only/_SUCCESS", "delta/_delta_log/0.json", "delta/part"]);
+    for (argument, part) in [
+        ("*.csv", "check its spelling"),
+        ("only", "_SUCCESS"),
+        ("gone/*.json", "check its path"),
+        ("a[.json", "neither a file nor a pattern"),
+        ("delta", "Delta table"),
+    ] {
+        assert_says(load(&folder, &["a.json", argument]).unwrap_err(), &[part]);
+    }
+}
+
+#[test]
+fn url_with_a_secret_is_refused_without_repeating_it() {
+    for url in ["s3://key:secret@bucket/a", "az://c/a?sv=1&sig=secret", "https://h/a?secret"] {
+        let message = Listing::of(&[url.into()]).unwrap_err().to_string();
+        assert!(message.contains("URL") && !message.contains("secret"), "{message}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_followed_but_double_no_file() {
+    let folder = tree(&["d/2024.json", "elsewhere/b.json"]);
+    let link = |to, name| std::os::unix::fs::symlink(to, folder.path().join(name)).unwrap();
+    link("2024.json", "d/latest.json");
+    link("../elsewhere", "d/more");
+    let loaded = load(&folder, &["d"]).unwrap();
+    loaded.assert_rows(&[["d/2024.json"], ["elsewhere/b.json"]]);
+    loaded.assert_note(&["left out", "latest.json"]);
+    link(".", "d/loop");
+    assert_says(load(&folder, &["d"]).unwrap_err(), &["loop"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn pipes_that_one_program_fills_in_turn_are_all_read() {
+    let folder = tree(&[]);
+    let pipes = ["p", "q"].map(|name| folder.path().join(name));
+    assert!(std::process::Command::new("mkfifo").args(&pipes).status().unwrap().success());
+    let value = "x".repeat(1_500_000);
+    let content = format!("{{\"a\":\"{value}\"}}\n");
+    let writer = std::thread::spawn(move || pipes.map(|pipe| fs::write(pipe, &content).unwrap()));
+    load(&folder, &["p", "q"]).unwrap().assert_rows(&[[&value], [&value]]);
+    writer.join().unwrap();
+}
+
+fn put(store: &Arc<dyn ObjectStore>, name: &str, content: Vec<u8>) -> Location {
+    store.put(&name.into(), content.into()).now_or_never().unwrap().unwrap();
+    let meta = store.head(&name.into()).now_or_never().unwrap().unwrap();
+    Location::object(store.clone(), meta, Path::new("memory").join(name))
+}
+
+#[test]
+fn objects_read_alike_whether_they_are_copied_or_not() {
+    let store: Arc<dyn ObjectStore> = Arc::new(InMemory::new());
+    // More than one request fetches.
+    let large: String = (0..2200).map(|id| format!("{id},{}\n", "x".repeat(1000))).collect();
+    let listing = Listing::from_iter([
+        put(&store, "a.csv", format!("id,text\n{large}").into()),
+        put(&store, "empty.csv", Vec::new()),
+        put(&store, "b.csv.zst", zstd(b"id,text\n2200,caf\xe9\n")),
+    ]);
+    for copy_bytes in [0, 1000, u64::MAX] {
+        let (mut options, told) = (ReadOptions::default(), Arc::new(Mutex::new(Vec::new())));
+        options.copy_bytes = Some(copy_bytes);
+        let tell = told.clone();
+        let progress = Arc::new(move |bytes| tell.lock().unwrap().push(bytes));
+        let loaded =
+            read(&Input::open_listed(listing.clone(), options, progress).unwrap()).unwrap();
+        assert!(loaded.rows.iter().map(|row| row[0].parse::<u32>().unwrap()).eq(0..=2200));
+        assert_eq!(loaded.rows[2200][1], "café");
+        let told = told.lock().unwrap();
+        assert!(told.is_sorted() && told.last() == Some(&listing.total_bytes()), "{told:?}");
+    }
+}
+
+#[test]
+fn object_that_is_replaced_or_deleted_meanwhile_is_an_error() {
+    let store: Arc<dyn ObjectStore> = Arc::new(InMemory::new());
+    let listing = Listing::from_iter([put(&store, "a.csv", "id\n1\n".into())]);
+    let mut options = ReadOptions::default();
+    options.copy_bytes = Some(0);
+    let input = Input::open_listed(listing, options, Arc::new(|_| {})).unwrap();
+    put(&store, "a.csv", "id\n2\n".into());
+    assert!(matches!(read(&input), Err(InputError::Changed { .. })));
+    store.delete(&"a.csv".into()).now_or_never().unwrap().unwrap();
+    assert!(matches!(read(&input), Err(InputError::Changed { .. })));
+}
