@@ -123,17 +123,17 @@ fn is_usage(error: &anyhow::Error) -> bool {
         || matches!(error.downcast_ref(), Some(LoadError::Input(InputError::Usage(_))))
 }
 
-/// Lets every flag be spelled as `bq` spells them: `--max_bad_records`.
+/// Lets every flag be spelled as `bq` spells them: `--max_bad_records`, `--noreplace`.
 fn with_dashes(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
     let mut flags_ended = false;
-    arguments.map(move |argument| {
+    arguments.filter_map(move |argument| {
         flags_ended |= argument == "--";
         match argument.to_str() {
             Some(flag) if flag.starts_with("--") && !flags_ended => {
                 let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
-                format!("{}{value}", name.replace('_', "-")).into()
+                load::respell(format!("{}{value}", name.replace('_', "-"))).map(Into::into)
             }
-            _ => argument,
+            _ => Some(argument),
         }
     })
 }

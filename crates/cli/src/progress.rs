@@ -31,6 +31,7 @@ impl Progress {
             Event::Created(schema) => {
                 format!("Created the table with {}", count(schema.fields().len() as u64, "column"))
             }
+            Event::Added(columns) => format!("Added to the table: {}", columns.join(", ")),
             Event::Resumed { rows } => format!("Resuming after {}", count(rows, "saved row")),
             Event::Saved { rows } if self.is_verbose => format!("Saved {}", count(rows, "row")),
             Event::Rejected(reject) => match self.rejects.fetch_add(1, Ordering::Relaxed) {
@@ -53,6 +54,7 @@ impl Progress {
         self.bar.set_message(match pass {
             Pass::Fingerprint => "reading",
             Pass::Infer => "inferring",
+            Pass::Check => "checking",
             _ => "loading",
         });
     }

@@ -4,4 +4,4 @@
 pub mod input;
 mod job;
 
-pub use job::{Event, Load, LoadError, Outcome, Pass, Report};
+pub use job::{Event, Load, LoadError, Outcome, Pass, Preview, Report};

@@ -119,5 +119,5 @@ pub mod load {
     pub use rowonce_load::input::{
         DecimalTarget, Encoding, Format, InputError, Listing, Location, ReadOptions, Reason, Reject,
     };
-    pub use rowonce_load::{Event, Load, LoadError, Outcome, Pass, Report};
+    pub use rowonce_load::{Event, Load, LoadError, Outcome, Pass, Preview, Report};
 }

@@ -27,12 +27,22 @@ pub enum LoadError {
          to use the table's own, or load into another table"
     )]
     OtherSchema { table: TableName, difference: String },
+    /// The table's key, partitioning or columns are not what the load needs.
+    #[error("{table} {problem}")]
+    Table { table: TableName, problem: String },
     /// The rejects file cannot be written.
     #[error("cannot write the rejects to {path}: {error}; check its folder and the free space")]
     Rejects { path: PathBuf, error: io::Error },
     /// The saved progress cannot be used.
     #[error("the saved progress of this load {0}")]
     Progress(&'static str),
+}
+
+impl LoadError {
+    /// Whether the next run goes on with what this one has left at the destination.
+    pub(super) fn is_resumable(&self) -> bool {
+        matches!(self, Self::Client(error) if !matches!(error, rowonce_client::Error::JobFailed(_)))
+    }
 }
 
 fn remedy(allowed: u64) -> String {

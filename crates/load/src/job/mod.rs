@@ -1,13 +1,16 @@
 //! One load: files into a table, all rows or none, once.
 
+mod columns;
 mod error;
 mod feed;
+mod layout;
 mod rejects;
-mod replace;
 mod report;
 mod run;
 mod saved;
+mod staged;
 mod target;
+mod upsert;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,9 +18,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::LoadError;
-pub use report::{Event, Outcome, Pass, Report};
+pub use report::{Event, Outcome, Pass, Preview, Report};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_rows::Schema;
+use rowonce_transport::Settings;
+use rowonce_wire::TableName;
 
 use crate::input::{OnProgress, ReadOptions};
 
@@ -31,9 +36,14 @@ use crate::input::{OnProgress, ReadOptions};
 pub struct Load {
     client: Client,
     table: String,
+    /// What follows the `$`.
+    partition: Option<String>,
     files: Vec<PathBuf>,
     read: ReadOptions,
     schema: Option<Schema>,
+    add_columns: bool,
+    key: Vec<String>,
+    settings: Settings,
     again: bool,
     replace: bool,
     max_bad_records: u64,
@@ -44,17 +54,26 @@ pub struct Load {
 
 impl Load {
     /// A load of these files. It creates the table and its dataset if they are missing.
+    ///
+    /// A decorator, as in `d.t$20240229`, sends the rows to that one partition, by way of a staging
+    /// table and a query job.
     pub fn new(
         client: &Client,
         table: &str,
         files: impl IntoIterator<Item: Into<PathBuf>>,
     ) -> Self {
+        let (table, partition) =
+            table.split_once('$').map_or((table, None), |(table, it)| (table, Some(it.into())));
         Self {
             client: client.clone(),
             table: table.into(),
+            partition,
             files: files.into_iter().map(Into::into).collect(),
             read: ReadOptions::default(),
             schema: None,
+            add_columns: false,
+            key: Vec::new(),
+            settings: Settings::new(),
             again: false,
             replace: false,
             max_bad_records: 0,
@@ -72,6 +91,26 @@ impl Load {
     /// The columns of the table. Without this, those of a new table are inferred from all records.
     pub fn schema(self, schema: Schema) -> Self {
         Self { schema: Some(schema), ..self }
+    }
+
+    /// Gives an existing table the columns and nested fields that it lacks, instead of refusing
+    /// them. They are added only after every record has been checked.
+    pub fn add_columns(self, add_columns: bool) -> Self {
+        Self { add_columns, ..self }
+    }
+
+    /// Loads the rows as upserts by this primary key, which a new table is given. The last row of
+    /// each key wins.
+    ///
+    /// Every record is checked first. The rows then become visible as they are sent, not all at once.
+    pub fn key(self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { key: columns.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// REST properties of a new table, such as `timePartitioning` or `clustering`. An existing table
+    /// that is partitioned or clustered otherwise is refused.
+    pub fn table_settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
     }
 
     /// Loads the files once more if they have been loaded already.
@@ -115,6 +154,34 @@ impl Load {
     /// Checks every record as [`Self::run`] would, and changes nothing but the rejects file.
     pub async fn dry_run(self) -> Result<Report, LoadError> {
         run::check(&self).await
+    }
+
+    /// The table, without a decorator.
+    pub fn table_name(&self) -> rowonce_client::Result<TableName> {
+        self.client.table_name(&self.table)
+    }
+
+    /// Learns what became of the one load into this table that has used these checkpoints, without
+    /// its files. A commit that it had saved is completed. `None` means that it has written no row.
+    ///
+    /// The load's decorator and `replace` must be as they were. Upserts are not covered.
+    #[doc(hidden)]
+    pub async fn conclude(
+        &self,
+        checkpoints: impl Checkpoints,
+    ) -> Result<Option<Report>, LoadError> {
+        run::conclude(self, Arc::new(checkpoints)).await
+    }
+
+    /// Deletes the staging tables of a load that [`Self::conclude`] has found unfinished, and that
+    /// will not be resumed.
+    #[doc(hidden)]
+    pub async fn abandon(&self, checkpoints: impl Checkpoints) -> Result<(), LoadError> {
+        staged::abandon(self, Arc::new(checkpoints)).await
+    }
+
+    fn is_staged(&self) -> bool {
+        self.replace || self.partition.is_some()
     }
 
     fn tell(&self, event: Event<'_>) {

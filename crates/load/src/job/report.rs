@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rowonce_rows::Schema;
+use rowonce_rows::arrow::RecordBatch;
 use rowonce_wire::{Status, TableName};
 
 use crate::input::Reject;
@@ -21,6 +22,18 @@ pub struct Report {
     pub written: u64,
     /// Records that were left out, counted likewise.
     pub rejected: u64,
+    /// What a dry run has seen.
+    pub preview: Option<Preview>,
+}
+
+/// How the files are read, and what becomes of their first records.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Preview {
+    /// Each file's name, and how it is written, in words.
+    pub dialects: Vec<(String, String)>,
+    /// Up to ten rows, unless they are too large for one batch.
+    pub rows: Option<RecordBatch>,
 }
 
 /// What a run did.
@@ -48,6 +61,8 @@ pub enum Event<'a> {
     Note(&'a str),
     /// The table was created with these columns.
     Created(&'a Schema),
+    /// The table was given these columns or nested fields, by their paths.
+    Added(&'a [String]),
     /// Earlier runs saved this many rows, which are not sent again.
     Resumed { rows: u64 },
     /// This many rows are saved, and survive a crash.
@@ -66,6 +81,8 @@ pub enum Pass {
     Fingerprint,
     /// Finds the columns and their types.
     Infer,
+    /// Checks every record, before a change that could not be undone.
+    Check,
     /// Encodes and sends the rows.
     Encode,
 }

@@ -1,25 +1,34 @@
-//! Sends the rows through an atomic writer, with a checkpoint now and then.
+//! The course of a load. Plain rows go through an atomic writer, with a checkpoint now and then.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use rowonce_client::Checkpoints;
-use rowonce_client::writer::{AtomicWriter, Committed};
+use rowonce_client::writer::{AtomicWriter, Committed, WriterBuilder};
+use rowonce_client::{Checkpoints, Error};
+use rowonce_rows::arrow::Decoder;
 use rowonce_transport::Table;
+use rowonce_wire::ProtoRows;
 
 use super::feed::Feed;
 use super::saved::Saved;
 use super::target::Target;
-use super::{Event, Load, LoadError, Outcome, Pass, Report, replace};
+use super::{Event, Load, LoadError, Outcome, Pass, Preview, Report, layout, staged, upsert};
+
+const PREVIEW_ROWS: usize = 10;
 
 pub(super) async fn write(
     load: &Load,
     checkpoints: Arc<dyn Checkpoints>,
 ) -> Result<Report, LoadError> {
     let mut target = Target::survey(load).await?;
-    let table = target.table(load).await?;
-    let ended = match load.replace {
-        true => replace::write(load, &target, &table, checkpoints).await,
+    let mut table = target.table(load).await?;
+    if !target.additions.is_empty() {
+        check_first(load, &target).await?;
+        target.is_checked = true;
+        table = target.widen(load).await?;
+    }
+    let ended = match load.is_staged() {
+        true => staged::write(load, &target, &table, checkpoints).await,
         false => fill(load, &target, &table, checkpoints).await,
     };
     match ended {
@@ -28,8 +37,7 @@ pub(super) async fn write(
         }
         Ok((outcome, totals)) => Ok(report(target, outcome, totals)),
         Err(error) => {
-            // The table stays after any other failure, because the next run resumes into it.
-            if target.existing.is_none() && !matches!(error, LoadError::Client(_)) {
+            if target.existing.is_none() && !error.is_resumable() {
                 // If this fails too, an empty table is left, and the first error matters more.
                 let _ = load.client.delete_table_if_empty(&table).await;
             }
@@ -45,11 +53,11 @@ pub(super) async fn fill(
     table: &Table,
     checkpoints: Arc<dyn Checkpoints>,
 ) -> Result<(Outcome, Saved), LoadError> {
-    let on_event = load.on_event.clone();
-    let writer = (load.client.writer(&table.name.path()).again(load.again))
-        .name(format!("load/{}", identity(target, table)))
-        .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }));
-    let writer = writer.atomic(checkpoints).await?;
+    if !load.key.is_empty() {
+        return upsert::fill(load, target, table, checkpoints).await;
+    }
+    let writer = writer(load, table).name(format!("load/{}", identity(target, table)));
+    let writer = writer.again(load.again).atomic(checkpoints).await?;
     let saved = Saved::parse(writer.position())?;
     match writer.committed() {
         Some(Committed::Earlier) => Ok((Outcome::AlreadyLoaded, saved)),
@@ -61,19 +69,89 @@ pub(super) async fn fill(
     }
 }
 
-/// What makes two runs the same load. A table that is created again is another.
+pub(super) fn writer(load: &Load, table: &Table) -> WriterBuilder<()> {
+    let on_event = load.on_event.clone();
+    (load.client.writer(&table.name.path()))
+        .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }))
+}
+
+/// What makes two runs the same load.
 pub(super) fn identity(target: &Target, table: &Table) -> String {
-    let created = table.created_millis.unwrap_or_default();
-    format!("{}/{created}/{:032x}", table.name, target.bound.fingerprint())
+    format!("{}{:032x}", identity_prefix(table), target.bound.fingerprint())
+}
+
+/// A table that is created again is another.
+pub(super) fn identity_prefix(table: &Table) -> String {
+    format!("{}/{}/", table.name, table.created_millis.unwrap_or_default())
+}
+
+pub(super) async fn conclude(
+    load: &Load,
+    checkpoints: Arc<dyn Checkpoints>,
+) -> Result<Option<Report>, LoadError> {
+    let Some(table) = load.client.find_table(&load.table).await? else { return Ok(None) };
+    let totals = match load.is_staged() {
+        true => staged::conclude(load, &table, checkpoints).await?,
+        false => conclude_append(load, &table, checkpoints).await?,
+    };
+    Ok(totals.map(|Saved { written, rejected, .. }| Report {
+        table: table.name,
+        schema: table.schema,
+        outcome: Outcome::Loaded,
+        written,
+        rejected,
+        preview: None,
+    }))
+}
+
+async fn conclude_append(
+    load: &Load,
+    table: &Table,
+    checkpoints: Arc<dyn Checkpoints>,
+) -> Result<Option<Saved>, LoadError> {
+    const WRITERS: &str = "writers/";
+    let prefix = format!("{WRITERS}load/{}", identity_prefix(table));
+    let keys = checkpoints.list(&prefix).await.map_err(|it| Error::Checkpoint(it.to_string()))?;
+    for key in keys {
+        let writer = writer(load, table).name(&key[WRITERS.len()..]);
+        let writer = writer.atomic(checkpoints.clone()).await?;
+        if writer.committed().is_some() {
+            return Saved::parse(writer.position()).map(Some);
+        }
+    }
+    Ok(None)
 }
 
 pub(super) async fn check(load: &Load) -> Result<Report, LoadError> {
     let target = Target::survey(load).await?;
-    let mut totals = Saved::default();
-    let mut feed = start_feed(load, &target, totals);
-    while feed.next(&mut totals).await.is_some() {}
+    if target.existing.is_none() {
+        layout::new_table(load, &target.schema)?;
+    } else if !target.additions.is_empty() {
+        load.tell(Event::Note(&format!("a load would add {}", target.additions.join(", "))));
+    }
+    let (mut first, mut totals) = (ProtoRows::default(), Saved::default());
+    let mut feed = start_feed(load, &target, Pass::Encode, totals);
+    while let Some(rows) = feed.next(&mut totals).await {
+        rows.iter().take(PREVIEW_ROWS - first.len()).for_each(|row| first.push(row));
+    }
     feed.finish().await?;
-    Ok(report(target, Outcome::Checked, totals))
+    let decoder = Decoder::new(&target.schema, target.bound.plan().descriptor()).ok();
+    let rows = decoder.and_then(|decoder| decoder.decode(&first).ok());
+    let preview = Preview { dialects: target.bound.dialects(), rows };
+    Ok(Report { preview: Some(preview), ..report(target, Outcome::Checked, totals) })
+}
+
+/// Fails as sending the rows would. Only the sending pass tells of the records that it leaves out.
+pub(super) async fn check_first(load: &Load, target: &Target) -> Result<(), LoadError> {
+    let on_event = load.on_event.clone();
+    let quiet = load.clone().on_event(move |event| match event {
+        Event::Rejected(_) => {}
+        _ => on_event(event),
+    });
+    let mut totals = Saved::default();
+    let mut feed = start_feed(&quiet, target, Pass::Check, totals);
+    while feed.next(&mut totals).await.is_some() {}
+    feed.finish().await
 }
 
 async fn send(
@@ -85,7 +163,7 @@ async fn send(
     if progress.checkpoints > 0 {
         load.tell(Event::Resumed { rows: progress.written });
     }
-    let mut feed = start_feed(load, target, progress);
+    let mut feed = start_feed(load, target, Pass::Encode, progress);
     let mut last_saved = Instant::now();
     while let Some(rows) = feed.next(&mut progress).await {
         writer.write_encoded(target.bound.plan(), rows).await?;
@@ -101,13 +179,15 @@ async fn send(
     Ok(progress)
 }
 
-fn start_feed(load: &Load, target: &Target, from: Saved) -> Feed {
-    target.bound.notes().iter().for_each(|note| load.tell(Event::Note(note)));
-    load.tell(Event::Began { pass: Pass::Encode, total_bytes: target.input.total_bytes() });
+pub(super) fn start_feed(load: &Load, target: &Target, pass: Pass, from: Saved) -> Feed {
+    target.notes_told.call_once(|| {
+        target.bound.notes().iter().for_each(|note| load.tell(Event::Note(note)));
+    });
+    load.tell(Event::Began { pass, total_bytes: target.input.total_bytes() });
     Feed::start(load, &target.bound, from)
 }
 
 fn report(target: Target, outcome: Outcome, totals: Saved) -> Report {
     let Saved { written, rejected, .. } = totals;
-    Report { table: target.name, schema: target.schema, outcome, written, rejected }
+    Report { table: target.name, schema: target.schema, outcome, written, rejected, preview: None }
 }

@@ -1,13 +1,14 @@
 //! Opens the files, and settles which columns they go to.
 
 use std::fs;
+use std::sync::Once;
 
-use rowonce_rows::schema::fold_name;
-use rowonce_rows::{Field, Mode, Schema, Type};
-use rowonce_transport::Table;
+use rowonce_rows::Schema;
+use rowonce_rows::change::{ChangePlan, ChangeType};
+use rowonce_transport::{Settings, Table};
 use rowonce_wire::TableName;
 
-use super::{Event, Load, LoadError, Pass, blocking, rejects};
+use super::{Event, Load, LoadError, Pass, blocking, columns, layout, rejects};
 use crate::input::{Bound, Input, InputError, Position};
 
 /// Files that are matched to a table, which may not exist yet.
@@ -15,23 +16,22 @@ pub(super) struct Target {
     pub(super) name: TableName,
     pub(super) existing: Option<Table>,
     pub(super) schema: Schema,
+    /// The paths of the columns that the existing table still lacks.
+    pub(super) additions: Vec<String>,
     pub(super) input: Input,
     pub(super) bound: Bound,
+    /// Whether all records have been found good enough.
+    pub(super) is_checked: bool,
+    pub(super) notes_told: Once,
 }
 
 impl Target {
     /// Changes nothing at the destination.
     pub(super) async fn survey(load: &Load) -> Result<Self, LoadError> {
-        let name = load.client.table_name(&load.table)?;
+        layout::check_arguments(load)?;
         let existing = load.client.find_table(&load.table).await?;
-        let input = open(load).await?;
-        let schema = match (&existing, &load.schema) {
-            (Some(table), _) => columns_of(table, load)?,
-            (None, Some(given)) => given.clone(),
-            (None, None) => infer(load, &input).await?,
-        };
-        let bound = bind(&input, &schema).await?;
-        Ok(Self { name, existing, schema, input, bound })
+        existing.iter().try_for_each(|table| layout::check_existing(load, table))?;
+        Self::matching(load, open(load).await?, existing).await
     }
 
     /// The table, created if it was missing.
@@ -39,17 +39,52 @@ impl Target {
         if let Some(table) = &self.existing {
             return Ok(table.clone());
         }
-        let table = load.client.create_table(&load.table, &self.schema).await?;
+        let table = load.client.create_table_with(&layout::new_table(load, &self.schema)?).await?;
+        layout::check_existing(load, &table)?;
         if table.schema == self.schema {
             load.tell(Event::Created(&table.schema));
         } else {
             // Someone else was faster.
-            self.schema = columns_of(&table, load)?;
-            self.bound = bind(&self.input, &self.schema).await?;
-            self.existing = Some(table.clone());
+            *self = Self::matching(load, self.input.clone(), Some(table.clone())).await?;
         }
         Ok(table)
     }
+
+    /// Gives the table the columns that it lacks.
+    pub(super) async fn widen(&self, load: &Load) -> Result<Table, LoadError> {
+        let patch = Settings::from_iter([("schema".into(), serde_json::json!(self.schema))]);
+        let table = load.client.patch_table(&load.table, &patch).await?;
+        load.tell(Event::Added(&self.additions));
+        Ok(table)
+    }
+
+    async fn matching(
+        load: &Load,
+        input: Input,
+        existing: Option<Table>,
+    ) -> Result<Self, LoadError> {
+        let (name, mut additions) = (load.table_name()?, Vec::new());
+        let schema = match (&existing, &load.schema) {
+            (Some(table), _) => columns_of(table, load, &input, &mut additions).await?,
+            (None, Some(given)) => given.clone(),
+            (None, None) => infer(load, &input).await?,
+        };
+        let rows = match &load.key[..] {
+            [] => schema.clone(),
+            // In this one the key is REQUIRED, so a record without it is a bad record.
+            _ => changes(load, &schema)?.plan(ChangeType::Upsert).schema().clone(),
+        };
+        let opened = input.clone();
+        let bound = blocking(move || Ok(opened.bind(&rows)?)).await?;
+        let (is_checked, notes_told) = (false, Once::new());
+        Ok(Self { name, existing, schema, additions, input, bound, is_checked, notes_told })
+    }
+}
+
+pub(super) fn changes(load: &Load, schema: &Schema) -> Result<ChangePlan, LoadError> {
+    ChangePlan::new(schema, &load.key).map_err(|error| {
+        InputError::Usage(format!("--key: {error}; --dry-run without it shows the columns")).into()
+    })
 }
 
 async fn open(load: &Load) -> Result<Input, LoadError> {
@@ -88,43 +123,38 @@ fn first_bad_record(load: &Load) -> Option<LoadError> {
     Some(LoadError::BadRecord { reject: reject.into(), allowed: 0 })
 }
 
-async fn bind(input: &Input, schema: &Schema) -> Result<Bound, LoadError> {
-    let (input, schema) = (input.clone(), schema.clone());
-    blocking(move || Ok(input.bind(&schema)?)).await
-}
-
-/// The table's schema, unless the load was given another.
-fn columns_of(table: &Table, load: &Load) -> Result<Schema, LoadError> {
-    let given = load.schema.as_ref();
-    match given.and_then(|given| first_difference(table.schema.fields(), given.fields(), "")) {
-        Some(difference) => Err(LoadError::OtherSchema { table: table.name.clone(), difference }),
-        None => Ok(table.schema.clone()),
-    }
-}
-
-/// Order counts, since it decides where the fields of a CSV file without a header go.
-fn first_difference(actual: &[Field], given: &[Field], parent: &str) -> Option<String> {
-    let show = |field: Option<&Field>| match field {
-        Some(Field { name, kind, mode: Mode::Repeated, .. }) => {
-            format!("{parent}{name} ARRAY<{kind}>")
+/// The table's schema, with what the load may add to it.
+async fn columns_of(
+    table: &Table,
+    load: &Load,
+    input: &Input,
+    additions: &mut Vec<String>,
+) -> Result<Schema, LoadError> {
+    let own = table.schema.fields();
+    let found = match &load.schema {
+        Some(given) => given.fields().to_vec(),
+        None if own.is_empty() => infer(load, input).await?.fields().to_vec(),
+        None if !load.add_columns => Vec::new(),
+        None if input.is_delimited() => {
+            columns::new_in_header(own, infer(load, input).await?.fields())
         }
-        Some(Field { name, kind, .. }) => format!("{parent}{name} {kind}"),
-        None => "no further column".into(),
+        None => infer(load, input).await?.fields().to_vec(),
     };
-    (0..actual.len().max(given.len())).find_map(|index| {
-        let (actual, given) = (actual.get(index), given.get(index));
-        if let Some((actual, given)) = actual.zip(given)
-            && fold_name(&actual.name) == fold_name(&given.name)
-            && (actual.mode == Mode::Repeated) == (given.mode == Mode::Repeated)
-        {
-            match (&actual.kind, &given.kind) {
-                (Type::Struct(ours), Type::Struct(theirs)) => {
-                    return first_difference(ours, theirs, &format!("{parent}{}.", actual.name));
-                }
-                (ours, theirs) if ours == theirs => return None,
-                _ => {}
-            }
+    let widened = columns::widen(own, &found, "", additions);
+    let difference = load.schema.as_ref().and_then(|_| {
+        // A table that was created without columns takes any.
+        let may_add = load.add_columns || own.is_empty();
+        columns::first_difference(if may_add { &widened } else { own }, &found, "")
+    });
+    match difference {
+        Some(_) if columns::first_difference(&widened, &found, "").is_none() => {
+            let problem = format!(
+                "has no column named {}, which the schema gives; pass --add-columns to add it",
+                additions.join(", ")
+            );
+            Err(LoadError::Table { table: table.name.clone(), problem })
         }
-        Some(format!("it has {} where the schema has {}", show(actual), show(given)))
-    })
+        Some(difference) => Err(LoadError::OtherSchema { table: table.name.clone(), difference }),
+        None => Ok(Schema::new(widened).map_err(InputError::Schema)?),
+    }
 }
