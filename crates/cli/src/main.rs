@@ -42,7 +42,7 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
-    /// Load CSV, TSV or NDJSON files into a table, all rows or none, once
+    /// Load CSV, JSON, Parquet, Avro or Arrow files into a table, all rows or none, once
     Load(load::Args),
     /// Print a table's rows
     Cat(cat::Args),

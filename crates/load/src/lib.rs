@@ -4,4 +4,4 @@
 pub mod input;
 mod job;
 
-pub use job::{Event, Load, LoadError, Outcome, Pass, Preview, Report};
+pub use job::{Event, Load, LoadError, Outcome, Pass, Preview, Report, check_partition};

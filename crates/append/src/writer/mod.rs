@@ -19,6 +19,7 @@ use rowonce_wire::{Status, TableName};
 pub use config::{Config, Mode};
 pub use error::Error;
 pub use io::{Action, Call, Committed, Event, Opened, Payload, Reply};
+pub use saved::peek;
 
 use crate::Backoff;
 use crate::stream::StreamKind;

@@ -50,6 +50,12 @@ pub(super) struct SavedStream {
     pub(super) flushed: u64,
 }
 
+/// Whether a saved atomic write is committed, and any writer's saved position. No part of the API.
+#[doc(hidden)]
+pub fn peek(saved: &[u8]) -> Result<(bool, Option<Bytes>), Error> {
+    Saved::parse(saved).map(|saved| (saved.commit == Commit::Done, saved.position()))
+}
+
 impl Saved {
     pub(super) fn new(mode: Mode, destination: &str) -> Self {
         Self {
@@ -62,7 +68,7 @@ impl Saved {
         }
     }
 
-    pub(super) fn decode(bytes: &[u8], mode: Mode, destination: &str) -> Result<Self, Error> {
+    fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let damaged = || Error::BadCheckpoint("is damaged; restore it from a copy".into());
         let text = str::from_utf8(bytes).ok().and_then(|text| text.strip_prefix(FORMAT_LINE));
         let (format, json) = text.and_then(|text| text.split_once('\n')).ok_or_else(damaged)?;
@@ -72,7 +78,11 @@ impl Saved {
                 "has format {format}, but this rowonce reads up to format {FORMAT}; upgrade rowonce"
             )));
         }
-        let saved: Self = serde_json::from_str(json).map_err(|_| damaged())?;
+        serde_json::from_str(json).map_err(|_| damaged())
+    }
+
+    pub(super) fn decode(bytes: &[u8], mode: Mode, destination: &str) -> Result<Self, Error> {
+        let saved = Self::parse(bytes)?;
         if saved.mode != mode {
             return Err(Error::BadCheckpoint(format!(
                 "belongs to a writer in mode {:?}, not {mode:?}; give this one another name",

@@ -1,60 +1,8 @@
 //! `load` into tables that exist, into partitions, and with the flags of `bq`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Folder, lines};
-
-fn names(fields: &Value) -> Vec<&str> {
-    fields["fields"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect()
-}
-
-#[test]
-fn new_columns_are_refused_by_name_unless_they_may_be_added() {
-    let folder = Folder::with("a.csv", "id,first_name\n1,ann\n");
-    folder.write("b.csv", "First Name,age,ID\n007,41,2\n");
-    folder.ok("load d.t a.csv");
-    folder.run("load d.t b.csv").fails(1, &["\"age\"", "--add-columns"]);
-    assert_eq!(folder.json("load d.t b.csv --add-columns --dry-run")["rows"][0]["age"], 41);
-    assert_eq!(names(&folder.json("show d.t")["schema"]), ["id", "first_name"]);
-
-    assert_eq!(folder.counts("load d.t b.csv --add-columns"), [1, 1, 0]);
-    assert_eq!(folder.counts("load d.t b.csv --add-columns"), [0; 3]);
-    let rows = [
-        json!({"id": 1, "first_name": "ann", "age": null}),
-        json!({"id": 2, "first_name": "007", "age": 41}),
-    ];
-    assert_eq!(lines(&folder.ok("cat d.t")), rows);
-}
-
-#[test]
-fn nested_fields_are_added_but_never_by_a_load_that_fails() {
-    let folder = Folder::with("a.ndjson", r#"{"id":1,"at":{"x":1}}"#);
-    folder.write("b.ndjson", r#"{"id":2,"at":{"y":"n"},"tags":["a"]}"#);
-    folder.write("bad.ndjson", r#"{"id":"two","more":1}"#);
-    folder.ok("load d.t a.ndjson");
-    folder.run("load d.t b.ndjson").fails(1, &["at.y", "--add-columns"]);
-    folder.run("load d.t bad.ndjson --add-columns").fails(1, &["line 1", "two"]);
-    folder.ok("load d.t b.ndjson --schema_update_option=ALLOW_FIELD_ADDITION");
-    let rows = [
-        json!({"id": 1, "at": {"x": 1, "y": null}, "tags": []}),
-        json!({"id": 2, "at": {"x": null, "y": "n"}, "tags": ["a"]}),
-    ];
-    assert_eq!(lines(&folder.ok("cat d.t")), rows);
-}
-
-#[test]
-fn a_file_without_a_header_adds_no_columns_and_a_schema_may() {
-    let folder = Folder::with("a.csv", "id,name\n1,a\n");
-    folder.write("b.csv", "2,b\n");
-    folder.write("c.csv", "3,c,0.5\n");
-    folder.ok("load d.t a.csv");
-    folder.ok("load d.t b.csv --add-columns");
-    let wider = "load d.t c.csv --schema id:INT64,name:STRING,price:NUMERIC:REQUIRED";
-    folder.run(wider).fails(1, &["price", "--add-columns"]);
-    folder.ok(&format!("{wider} --add-columns"));
-    assert_eq!(names(&folder.json("show d.t")["schema"]), ["id", "name", "price"]);
-    assert_eq!(folder.column("d.t", "price"), [json!(null), json!(null), json!("0.5")]);
-}
 
 #[test]
 fn a_schema_is_taken_in_each_form_and_place_that_bq_takes() {
@@ -138,5 +86,31 @@ fn a_dry_run_shows_the_dialect_and_the_first_rows() {
         assert!(shown.contains(part), "{part} is not in {shown}");
     }
     assert!(!shown.contains("name10"), "{shown}");
-    assert_eq!(folder.json("load d.t a.csv --dry-run")["rows"][1], json!({"id": 1, "name": "name1"}));
+    assert_eq!(
+        folder.json("load d.t a.csv --dry-run")["rows"][1],
+        json!({"id": 1, "name": "name1"})
+    );
+}
+
+#[test]
+fn a_dry_run_says_whether_the_load_has_finished_before() {
+    let folder = Folder::with("a.csv", "id\n1\n");
+    for load in ["d.t a.csv", "d.k a.csv --key id", "d.r a.csv --replace", "d.p$2024 a.csv"] {
+        let is_loaded = || folder.json(&format!("load {load} --dry-run"))["already_loaded"].take();
+        assert_eq!(is_loaded(), false, "{load}");
+        assert_eq!(folder.counts(&format!("load {load}")), [1, 1, 0]);
+        assert_eq!(is_loaded(), true, "{load}");
+    }
+    assert!(folder.ok("load d.t a.csv --dry-run").contains("needs --again"));
+    folder.write("a.csv", "id\n2\n");
+    assert_eq!(folder.json("load d.t a.csv --dry-run")["already_loaded"], false);
+}
+
+#[test]
+fn the_rejects_file_may_not_lie_among_the_files_of_a_folder() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("in")).unwrap();
+    folder.write("in/a.csv", "id\n1\n");
+    folder.run("load d.t in --rejects in/a.csv").fails(2, &["is an input"]);
+    assert_eq!(folder.read("in/a.csv"), "id\n1\n");
 }

@@ -256,6 +256,18 @@ impl<T: ?Sized> WriterBuilder<T> {
         self.open(Mode::Upsert, true, checkpoints).await
     }
 
+    /// Whether the write with this name is committed, and its position. It takes nothing over.
+    #[doc(hidden)]
+    pub async fn peek(self, checkpoints: &dyn Checkpoints) -> Result<(bool, Option<bytes::Bytes>)> {
+        let key = self.checkpoint_key(&self.client.table_name(&self.table)?);
+        let saved = use_checkpoints(&self.client, checkpoints.get(&key)).await?;
+        Ok(saved.as_deref().map(rowonce_append::writer::peek).transpose()?.unwrap_or_default())
+    }
+
+    fn checkpoint_key(&self, table: &TableName) -> String {
+        format!("writers/{}", self.name.clone().unwrap_or_else(|| table.to_string()))
+    }
+
     async fn open<M>(
         self,
         mode: Mode,
@@ -355,7 +367,7 @@ impl<T: ?Sized> WriterBuilder<T> {
     ) -> Options {
         let is_staged = matches!(mode, Mode::ExactlyOnce | Mode::Atomic);
         Options {
-            checkpoint_key: format!("writers/{}", self.name.unwrap_or_else(|| table.to_string())),
+            checkpoint_key: self.checkpoint_key(&table),
             table,
             mode,
             checkpoints,

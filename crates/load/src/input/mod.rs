@@ -8,6 +8,7 @@ mod columnar;
 mod csv;
 mod encode;
 mod error;
+mod files;
 mod infer;
 mod json_layout;
 mod open;
@@ -33,7 +34,7 @@ use rowonce_rows::Schema;
 use serde::{Deserialize, Serialize};
 use sniff::Dialect;
 use source::Source;
-pub use source::{Encoding, Listing, Location};
+pub use source::{Encoding, Listing, Location, bucket_failure, prepare_tls};
 pub use split::MAX_RECORD_BYTES;
 
 /// Files that have been recognised and fingerprinted. Cheap to clone.

@@ -3,8 +3,6 @@
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Field, Mode, Type};
 
-use crate::input::resolve_names;
-
 /// The table's columns, followed at each level by those of `found` that it lacks. Their paths are
 /// pushed to `added`. A column that it has keeps its type, whatever the files' values look like.
 pub(super) fn widen(
@@ -34,16 +32,6 @@ pub(super) fn widen(
         }
     }
     widened
-}
-
-/// Those of a header's columns that are new to the table, which matches them loosely. If it has
-/// none of them, the row may be no header at all, and nothing counts as new.
-pub(super) fn new_in_header(table: &[Field], header: &[Field]) -> Vec<Field> {
-    let names = |fields: &[Field]| fields.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
-    let places = resolve_names(&names(header), &names(table));
-    let is_related = places.iter().any(Option::is_some);
-    let new = header.iter().zip(places).filter(|(_, place)| is_related && place.is_none());
-    new.map(|(field, _)| field.clone()).collect()
 }
 
 /// Order counts, since it decides where the fields of a CSV file without a header go.

@@ -54,6 +54,7 @@ fn read(
     for chunk in bound.encode(from.next) {
         let chunk = chunk?;
         chunk.rejects.into_iter().try_for_each(|reject| rejects.add(reject))?;
+        load.tell(Event::Read { file: chunk.end.file, rows: chunk.rows.len() as u64 });
         let step = Step { rows: chunk.rows, end: chunk.end, rejected_so_far: rejects.count() };
         steps.blocking_send(step).map_err(|_| rowonce_client::Error::Closed)?;
         load.tell(Event::Advanced { bytes: chunk.bytes_done });

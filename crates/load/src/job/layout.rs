@@ -15,17 +15,22 @@ const UNITS: [(&str, &str); 4] =
 
 /// Refuses what is wrong whatever the table and the files hold.
 pub(super) fn check_arguments(load: &Load) -> Result<(), InputError> {
-    let problem = match &load.partition {
-        Some(partition) if unit_of(partition).is_none() => format!(
+    let Some(partition) = &load.partition else { return Ok(()) };
+    if !load.key.is_empty() {
+        let problem = "upserts go to the whole table; leave out --key or the `$`";
+        return Err(InputError::Usage(problem.into()));
+    }
+    check_partition(partition)
+}
+
+/// Refuses what may not follow the `$` of a table.
+pub fn check_partition(partition: &str) -> Result<(), InputError> {
+    unit_of(partition).map(drop).ok_or_else(|| {
+        InputError::Usage(format!(
             "${partition:.40} names no partition; write a time as $YYYY, $YYYYMM, $YYYYMMDD or \
              $YYYYMMDDHH"
-        ),
-        Some(_) if !load.key.is_empty() => {
-            "upserts go to the whole table; leave out --key or the `$`".into()
-        }
-        _ => return Ok(()),
-    };
-    Err(InputError::Usage(problem))
+        ))
+    })
 }
 
 /// The table to create.
@@ -35,7 +40,13 @@ pub(super) fn new_table(load: &Load, schema: &Schema) -> Result<Table, LoadError
     if let Some(unit) = load.partition.as_deref().and_then(unit_of) {
         table.settings.entry("timePartitioning").or_insert(json!({ "type": unit }));
     }
-    check_partition(load, &table)?;
+    check_unit(load, &table)?;
+    let clustering = table.settings.get("clustering").and_then(|it| it["fields"].as_array());
+    let mut names = clustering.into_iter().flatten().filter_map(Value::as_str);
+    if let Some(name) = names.find(|name| schema.position(name).is_none()) {
+        let problem = format!("cannot be clustered by {name:?}; name one of its columns");
+        return Err(refuse(&table, problem));
+    }
     Ok(if load.key.is_empty() { table } else { table.with_primary_key(&load.key) })
 }
 
@@ -54,7 +65,7 @@ pub(super) fn check_existing(load: &Load, table: &Table) -> Result<(), LoadError
         }
     }
     check_key(load, table)?;
-    check_partition(load, table)
+    check_unit(load, table)
 }
 
 fn check_key(load: &Load, table: &Table) -> Result<(), LoadError> {
@@ -72,20 +83,23 @@ fn check_key(load: &Load, table: &Table) -> Result<(), LoadError> {
             return Ok(());
         }
         (own, _) if own.is_empty() => {
-            "has no primary key, which upserts need; leave out --key, or load into a new table".into()
+            "has no primary key, which upserts need; leave out --key, or load into a new table"
+                .into()
         }
         (own, asked) => format!("has the primary key {own}, not {asked}; pass --key {own}"),
     };
     Err(refuse(table, problem))
 }
 
-fn check_partition(load: &Load, table: &Table) -> Result<(), LoadError> {
+fn check_unit(load: &Load, table: &Table) -> Result<(), LoadError> {
     let Some(partition) = &load.partition else { return Ok(()) };
     let own = table.settings.get("timePartitioning").map(|it| it["type"].as_str().unwrap_or("DAY"));
     let problem = match UNITS.into_iter().find(|&(unit, _)| Some(unit) == own) {
         _ if own == unit_of(partition) => return Ok(()),
         Some((unit, pattern)) => {
-            format!("is partitioned by {unit}, so ${partition} is none of its own; write ${pattern}")
+            format!(
+                "is partitioned by {unit}, so ${partition} is none of its own; write ${pattern}"
+            )
         }
         None => format!("is not partitioned by time; leave out ${partition}"),
     };

@@ -4,6 +4,7 @@ mod columns;
 mod error;
 mod feed;
 mod layout;
+mod preview;
 mod rejects;
 mod report;
 mod run;
@@ -18,13 +19,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::LoadError;
+pub use layout::check_partition;
 pub use report::{Event, Outcome, Pass, Preview, Report};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_rows::Schema;
 use rowonce_transport::Settings;
 use rowonce_wire::TableName;
 
-use crate::input::{OnProgress, ReadOptions};
+use crate::input::{Input, OnProgress, ReadOptions};
 
 /// Loads files into a table, in file order. Readers see all the rows or none.
 ///
@@ -39,6 +41,8 @@ pub struct Load {
     /// What follows the `$`.
     partition: Option<String>,
     files: Vec<PathBuf>,
+    /// Stands for the files and how they are read.
+    opened: Option<Input>,
     read: ReadOptions,
     schema: Option<Schema>,
     add_columns: bool,
@@ -53,7 +57,8 @@ pub struct Load {
 }
 
 impl Load {
-    /// A load of these files. It creates the table and its dataset if they are missing.
+    /// A load of these files, folders, patterns or `s3://`, `gs://` and `az://` URLs, where `-` is
+    /// standard input. It creates the table and its dataset if they are missing.
     ///
     /// A decorator, as in `d.t$20240229`, sends the rows to that one partition, by way of a staging
     /// table and a query job.
@@ -69,6 +74,7 @@ impl Load {
             table: table.into(),
             partition,
             files: files.into_iter().map(Into::into).collect(),
+            opened: None,
             read: ReadOptions::default(),
             schema: None,
             add_columns: false,
@@ -86,6 +92,12 @@ impl Load {
     /// Says how the files are written, where that should not be detected.
     pub fn read_options(self, read: ReadOptions) -> Self {
         Self { read, ..self }
+    }
+
+    /// Loads input that is open already, in place of the files.
+    #[doc(hidden)]
+    pub fn input(self, input: Input) -> Self {
+        Self { read: input.read_options(), opened: Some(input), ..self }
     }
 
     /// The columns of the table. Without this, those of a new table are inferred from all records.
@@ -153,7 +165,19 @@ impl Load {
 
     /// Checks every record as [`Self::run`] would, and changes nothing but the rejects file.
     pub async fn dry_run(self) -> Result<Report, LoadError> {
-        run::check(&self).await
+        preview::check(&self, None).await
+    }
+
+    /// A dry run that also looks in `checkpoints` whether this load has finished before.
+    pub async fn dry_run_with(self, checkpoints: impl Checkpoints) -> Result<Report, LoadError> {
+        preview::check(&self, Some(Arc::new(checkpoints))).await
+    }
+
+    /// Whether [`Self::run`] would find nothing to do. It reads no record beyond the first few.
+    #[doc(hidden)]
+    pub async fn has_finished(&self, checkpoints: impl Checkpoints) -> Result<bool, LoadError> {
+        preview::has_finished(self, &target::Target::survey(self).await?, Arc::new(checkpoints))
+            .await
     }
 
     /// The table, without a decorator.

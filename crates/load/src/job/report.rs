@@ -34,6 +34,8 @@ pub struct Preview {
     pub dialects: Vec<(String, String)>,
     /// Up to ten rows, unless they are too large for one batch.
     pub rows: Option<RecordBatch>,
+    /// Whether an earlier run has finished this load. Only a dry run with checkpoints can tell.
+    pub has_finished: bool,
 }
 
 /// What a run did.
@@ -57,6 +59,8 @@ pub enum Event<'a> {
     Began { pass: Pass, total_bytes: u64 },
     /// The current pass has done this many bytes.
     Advanced { bytes: u64 },
+    /// This many more rows have been read from the file of this index, and are on their way.
+    Read { file: usize, rows: u64 },
     /// A decision that the user should know of, such as a renamed column.
     Note(&'a str),
     /// The table was created with these columns.

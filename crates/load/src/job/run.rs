@@ -5,16 +5,12 @@ use std::time::Instant;
 
 use rowonce_client::writer::{AtomicWriter, Committed, WriterBuilder};
 use rowonce_client::{Checkpoints, Error};
-use rowonce_rows::arrow::Decoder;
 use rowonce_transport::Table;
-use rowonce_wire::ProtoRows;
 
 use super::feed::Feed;
 use super::saved::Saved;
 use super::target::Target;
-use super::{Event, Load, LoadError, Outcome, Pass, Preview, Report, layout, staged, upsert};
-
-const PREVIEW_ROWS: usize = 10;
+use super::{Event, Load, LoadError, Outcome, Pass, Report, staged, upsert};
 
 pub(super) async fn write(
     load: &Load,
@@ -56,8 +52,7 @@ pub(super) async fn fill(
     if !load.key.is_empty() {
         return upsert::fill(load, target, table, checkpoints).await;
     }
-    let writer = writer(load, table).name(format!("load/{}", identity(target, table)));
-    let writer = writer.again(load.again).atomic(checkpoints).await?;
+    let writer = named_writer(load, target, table).again(load.again).atomic(checkpoints).await?;
     let saved = Saved::parse(writer.position())?;
     match writer.committed() {
         Some(Committed::Earlier) => Ok((Outcome::AlreadyLoaded, saved)),
@@ -69,7 +64,12 @@ pub(super) async fn fill(
     }
 }
 
-pub(super) fn writer(load: &Load, table: &Table) -> WriterBuilder<()> {
+pub(super) fn named_writer(load: &Load, target: &Target, table: &Table) -> WriterBuilder<()> {
+    let kind = if load.key.is_empty() { "load" } else { "upsert" };
+    writer(load, table).name(format!("{kind}/{}", identity(target, table)))
+}
+
+fn writer(load: &Load, table: &Table) -> WriterBuilder<()> {
     let on_event = load.on_event.clone();
     (load.client.writer(&table.name.path()))
         .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }))
@@ -122,30 +122,11 @@ async fn conclude_append(
     Ok(None)
 }
 
-pub(super) async fn check(load: &Load) -> Result<Report, LoadError> {
-    let target = Target::survey(load).await?;
-    if target.existing.is_none() {
-        layout::new_table(load, &target.schema)?;
-    } else if !target.additions.is_empty() {
-        load.tell(Event::Note(&format!("a load would add {}", target.additions.join(", "))));
-    }
-    let (mut first, mut totals) = (ProtoRows::default(), Saved::default());
-    let mut feed = start_feed(load, &target, Pass::Encode, totals);
-    while let Some(rows) = feed.next(&mut totals).await {
-        rows.iter().take(PREVIEW_ROWS - first.len()).for_each(|row| first.push(row));
-    }
-    feed.finish().await?;
-    let decoder = Decoder::new(&target.schema, target.bound.plan().descriptor()).ok();
-    let rows = decoder.and_then(|decoder| decoder.decode(&first).ok());
-    let preview = Preview { dialects: target.bound.dialects(), rows };
-    Ok(Report { preview: Some(preview), ..report(target, Outcome::Checked, totals) })
-}
-
 /// Fails as sending the rows would. Only the sending pass tells of the records that it leaves out.
 pub(super) async fn check_first(load: &Load, target: &Target) -> Result<(), LoadError> {
     let on_event = load.on_event.clone();
     let quiet = load.clone().on_event(move |event| match event {
-        Event::Rejected(_) => {}
+        Event::Read { .. } | Event::Rejected(_) => {}
         _ => on_event(event),
     });
     let mut totals = Saved::default();
@@ -187,7 +168,7 @@ pub(super) fn start_feed(load: &Load, target: &Target, pass: Pass, from: Saved) 
     Feed::start(load, &target.bound, from)
 }
 
-fn report(target: Target, outcome: Outcome, totals: Saved) -> Report {
+pub(super) fn report(target: Target, outcome: Outcome, totals: Saved) -> Report {
     let Saved { written, rejected, .. } = totals;
     Report { table: target.name, schema: target.schema, outcome, written, rejected, preview: None }
 }

@@ -57,14 +57,11 @@ pub(super) async fn write(
     table: &Table,
     checkpoints: Arc<dyn Checkpoints>,
 ) -> Result<(Outcome, Saved), LoadError> {
-    let keyed = if load.key.is_empty() { "" } else { "/keyed" };
-    let key = format!("{}{}{keyed}", prefix(load), run::identity(target, table));
-    let (mut state, earlier) = State::read(checkpoints, key).await?;
-    let fresh = || Replacement { id: unique(), job: unique(), job_millis: 0, phase: Phase::Staging };
+    let (mut state, earlier) = State::read(checkpoints, key(load, target, table)).await?;
+    let fresh =
+        || Replacement { id: unique(), job: unique(), job_millis: 0, phase: Phase::Staging };
     let mut now = match earlier {
-        Some(Replacement { phase: Phase::Done { rows, modified_millis, .. }, .. })
-            if !load.again && (!load.replace || is_untouched(table, rows, modified_millis)) =>
-        {
+        Some(done) if !load.again && done.still_holds(load, table) => {
             return Ok((Outcome::AlreadyLoaded, Saved::default()));
         }
         Some(Replacement { phase: Phase::Done { .. }, .. }) | None => fresh(),
@@ -106,6 +103,16 @@ pub(super) async fn write(
     }
 }
 
+pub(super) async fn has_finished(
+    load: &Load,
+    target: &Target,
+    table: &Table,
+    checkpoints: Arc<dyn Checkpoints>,
+) -> Result<bool, LoadError> {
+    let (_, earlier) = State::read(checkpoints, key(load, target, table)).await?;
+    Ok(earlier.is_some_and(|earlier| earlier.still_holds(load, table)))
+}
+
 pub(super) async fn conclude(
     load: &Load,
     table: &Table,
@@ -132,6 +139,11 @@ pub(super) async fn abandon(
         state.discard(load, &earlier).await?;
     }
     Ok(())
+}
+
+fn key(load: &Load, target: &Target, table: &Table) -> String {
+    let keyed = if load.key.is_empty() { "" } else { "/keyed" };
+    format!("{}{}{keyed}", prefix(load), run::identity(target, table))
 }
 
 fn prefix(load: &Load) -> String {
@@ -173,6 +185,12 @@ fn now_millis() -> u64 {
 }
 
 impl Replacement {
+    /// Whether it is done, and running it again would change nothing that it is meant to change.
+    fn still_holds(&self, load: &Load, table: &Table) -> bool {
+        let Phase::Done { rows, modified_millis, .. } = self.phase else { return false };
+        !load.replace || is_untouched(table, rows, modified_millis)
+    }
+
     fn staging(&self, load: &Load) -> Result<TableName, Error> {
         Ok(load.table_name()?.dataset().table(&format!("rowonce_replace_{}", self.id))?)
     }

@@ -1,6 +1,5 @@
 //! Opens the files, and settles which columns they go to.
 
-use std::fs;
 use std::sync::Once;
 
 use rowonce_rows::Schema;
@@ -9,7 +8,7 @@ use rowonce_transport::{Settings, Table};
 use rowonce_wire::TableName;
 
 use super::{Event, Load, LoadError, Pass, blocking, columns, layout, rejects};
-use crate::input::{Bound, Input, InputError, Position};
+use crate::input::{Bound, Input, InputError, Listing, Position};
 
 /// Files that are matched to a table, which may not exist yet.
 pub(super) struct Target {
@@ -88,14 +87,17 @@ pub(super) fn changes(load: &Load, schema: &Schema) -> Result<ChangePlan, LoadEr
 }
 
 async fn open(load: &Load) -> Result<Input, LoadError> {
+    if let Some(input) = &load.opened {
+        return Ok(input.clone());
+    }
     let load = load.clone();
     blocking(move || {
+        let listing = Listing::of(&load.files)?;
         if let Some(path) = &load.rejects {
-            rejects::check_path(path, &load.files)?;
+            rejects::check_path(path, &listing.paths())?;
         }
-        let sizes = load.files.iter().filter_map(|path| Some(fs::metadata(path).ok()?.len()));
-        load.tell(Event::Began { pass: Pass::Fingerprint, total_bytes: sizes.sum() });
-        Ok(Input::open(&load.files, load.read.clone(), load.on_progress())?)
+        load.tell(Event::Began { pass: Pass::Fingerprint, total_bytes: listing.total_bytes() });
+        Ok(Input::open_listed(listing, load.read.clone(), load.on_progress())?)
     })
     .await
 }
@@ -103,10 +105,9 @@ async fn open(load: &Load) -> Result<Input, LoadError> {
 async fn infer(load: &Load, input: &Input) -> Result<Schema, LoadError> {
     load.tell(Event::Began { pass: Pass::Infer, total_bytes: input.total_bytes() });
     let (input, on_progress) = (input.clone(), load.on_progress());
-    let load = load.clone();
     blocking(move || match input.infer(on_progress) {
         Err(error @ InputError::NoColumns { .. }) => {
-            Err(first_bad_record(&load).unwrap_or(error.into()))
+            Err(first_bad_record(&input).unwrap_or(error.into()))
         }
         inferred => Ok(inferred?),
     })
@@ -114,10 +115,10 @@ async fn infer(load: &Load, input: &Input) -> Result<Schema, LoadError> {
 }
 
 /// Where no record is well-formed, the first one's fault says more than that there are no columns.
-fn first_bad_record(load: &Load) -> Option<LoadError> {
-    let (mut options, any) = (load.read.clone(), "no such column:STRING".parse().ok()?);
+fn first_bad_record(input: &Input) -> Option<LoadError> {
+    let (mut options, any) = (input.read_options(), "no such column:STRING".parse().ok()?);
     options.ignore_unknown_values = true;
-    let input = Input::open(&load.files, options, std::sync::Arc::new(|_| {})).ok()?;
+    let input = input.with_options(options);
     let mut chunks = input.bind(&any).ok()?.encode(Position::default()).map_while(Result::ok);
     let reject = chunks.find_map(|chunk| chunk.rejects.into_iter().next())?;
     Some(LoadError::BadRecord { reject: reject.into(), allowed: 0 })
@@ -135,10 +136,12 @@ async fn columns_of(
         Some(given) => given.fields().to_vec(),
         None if own.is_empty() => infer(load, input).await?.fields().to_vec(),
         None if !load.add_columns => Vec::new(),
-        None if input.is_delimited() => {
-            columns::new_in_header(own, infer(load, input).await?.fields())
+        None => {
+            load.tell(Event::Began { pass: Pass::Infer, total_bytes: input.total_bytes() });
+            let (input, own, on_progress) =
+                (input.clone(), table.schema.clone(), load.on_progress());
+            blocking(move || Ok(input.widen(&own, on_progress)?)).await?.schema.fields().to_vec()
         }
-        None => infer(load, input).await?.fields().to_vec(),
     };
     let widened = columns::widen(own, &found, "", additions);
     let difference = load.schema.as_ref().and_then(|_| {

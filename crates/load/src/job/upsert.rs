@@ -30,8 +30,7 @@ pub(super) async fn fill(
     checkpoints: Arc<dyn Checkpoints>,
 ) -> Result<(Outcome, Saved), LoadError> {
     let plan = target::changes(load, &target.schema)?;
-    let writer = run::writer(load, table).name(format!("upsert/{}", run::identity(target, table)));
-    let mut writer = writer.resumable_upsert(checkpoints).await?;
+    let mut writer = run::named_writer(load, target, table).resumable_upsert(checkpoints).await?;
     let earlier: Option<Upserting> = writer.position().map(saved::decode).transpose()?;
     let mut state = match earlier {
         Some(Upserting { is_done: true, progress, .. }) if !load.again => {
@@ -64,6 +63,11 @@ pub(super) async fn fill(
     state.is_done = true;
     writer.finish(saved::encode(&state)).await?;
     Ok((Outcome::Loaded, state.progress))
+}
+
+/// Whether a writer's saved position is that of a finished load.
+pub(super) fn is_done(position: &[u8]) -> Result<bool, LoadError> {
+    saved::decode(position).map(|state: Upserting| state.is_done)
 }
 
 fn clock() -> [u64; 2] {

@@ -22,20 +22,14 @@ const ON_BY_DEFAULT: [&str; 4] = [
     "use-avro-logical-types",
 ];
 
-const REFUSED: [(&[&str], &str); 9] = [
+const REFUSED: [(&[&str], &str); 6] = [
     (
         &["hive-partitioning-mode", "hive-partitioning-source-uri-prefix"],
         "the names of folders do not become columns, so put those values in the files",
     ),
-    (
-        &["date-format", "datetime-format", "time-format", "timestamp-format"],
-        "the usual spellings are recognised without it",
-    ),
-    (&["time-zone"], "a TIMESTAMP without a zone is in UTC, so load such a column as DATETIME"),
     (&["projection-fields"], "Datastore's exports are not read"),
     (&["json-extension"], "GeoJSON features are not unpacked, so write them as plain records"),
     (&["reference-file-schema-uri"], "give the columns with --schema"),
-    (&["source-column-match"], "a header is matched by name, and --no-header matches by position"),
     (&["destination-kms-key", "location"], "create the dataset and the table with it first"),
     (
         &[
@@ -77,8 +71,10 @@ fn refusals() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 impl clap::Args for Refused {
     fn augment_args(command: Command) -> Command {
-        let flag = |(name, _)| Arg::new(name).long(name).hide(true).require_equals(true);
-        command.args(refusals().map(flag).map(|flag| flag.num_args(0..=1)))
+        command.args(refusals().map(|(name, _)| {
+            let is_switch = ["copy-files-only", "create-session"].contains(&name);
+            Arg::new(name).long(name).hide(true).num_args(0..=1).require_equals(is_switch)
+        }))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

@@ -38,7 +38,8 @@ pub(super) struct Layout {
 impl Layout {
     /// A flag that only Google acts on, if one is given.
     pub(super) fn only_for_google(&self) -> Option<&'static str> {
-        let expiration = self.time_partitioning_expiration.map(|_| "--time-partitioning-expiration");
+        let expiration =
+            self.time_partitioning_expiration.map(|_| "--time-partitioning-expiration");
         expiration.or(self.require_partition_filter.then_some("--require-partition-filter"))
     }
 

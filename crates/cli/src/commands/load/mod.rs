@@ -123,7 +123,7 @@ pub(crate) async fn run(mut args: Args, global: &Global) -> Result<()> {
         load = load.rejects(path);
     }
     let start = Instant::now();
-    let report = if args.dry_run { load.dry_run().await } else { load.run(store).await };
+    let report = if args.dry_run { load.dry_run_with(store).await } else { load.run(store).await };
     progress.clear();
     let report = report?;
 
@@ -148,7 +148,9 @@ fn split_urls(argument: &Path) -> Vec<PathBuf> {
 
 fn parse_schema_update(option: &str) -> Result<bool, &'static str> {
     let is_addition = option.eq_ignore_ascii_case("ALLOW_FIELD_ADDITION");
-    is_addition.then_some(true).ok_or("only ALLOW_FIELD_ADDITION is supported; no column is relaxed")
+    is_addition
+        .then_some(true)
+        .ok_or("only ALLOW_FIELD_ADDITION is supported; no column is relaxed")
 }
 
 fn summary(report: &Report, table: &str, rejects: Option<&Path>, took: Duration) -> String {
@@ -157,6 +159,10 @@ fn summary(report: &Report, table: &str, rejects: Option<&Path>, took: Duration)
         Outcome::AlreadyLoaded => format!(
             "Nothing was written: an earlier run already loaded these files into {table}; --again \
              loads them once more"
+        ),
+        Outcome::Checked if report.preview.as_ref().is_some_and(|it| it.has_finished) => format!(
+            "Nothing was written: the files hold {rows}, which an earlier run already loaded into \
+             {table}, so a load needs --again to write them once more"
         ),
         Outcome::Checked => format!("Nothing was written: the files hold {rows} for {table}"),
         _ => format!("Loaded {rows} into {table} in {:.2} s", took.as_secs_f64()),

@@ -38,6 +38,7 @@ pub(super) fn add_to_json(preview: &Preview, schema: &Schema, json: &mut Value) 
     let rows = serde_json::Deserializer::from_slice(&text).into_iter::<Value>();
     let file = |(file, dialect): &(String, String)| json!({"file": file, "dialect": dialect});
     json["files"] = preview.dialects.iter().map(file).collect();
+    json["already_loaded"] = preview.has_finished.into();
     json["schema"] = json!(schema);
     json["rows"] = rows.collect::<Result<_, _>>()?;
     Ok(())

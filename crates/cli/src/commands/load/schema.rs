@@ -34,7 +34,8 @@ pub(super) fn take_last(files: &mut Vec<PathBuf>) -> Result<Option<Schema>> {
 }
 
 pub(super) fn read(argument: &str) -> Result<Schema> {
-    let is_file = Path::new(argument).exists() || !is_json(argument) && argument.contains(['/', '.']);
+    let is_file =
+        Path::new(argument).exists() || !is_json(argument) && argument.contains(['/', '.']);
     if !is_file {
         return Ok(argument.parse().map_err(|error| Usage(format!("--schema: {error}")))?);
     }

@@ -55,10 +55,15 @@ pub(super) fn list(url: &str, stores: &mut Stores) -> Result<Listing, InputError
     .wait()
 }
 
-fn connect(scheme: &str, bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
+/// Must be called before a store is built.
+pub fn prepare_tls() {
     // It fails only if there is a provider already.
     #[allow(deprecated, reason = "ring builds with nothing but a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+fn connect(scheme: &str, bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
+    prepare_tls();
     let retry = RetryConfig {
         max_retries: 7,
         retry_timeout: Duration::from_secs(120),

@@ -22,6 +22,7 @@ use std::path::PathBuf;
 
 use xxhash_rust::xxh3::xxh3_128;
 
+pub use self::bucket::prepare_tls;
 pub(super) use self::census::{Census, Verdict};
 pub(super) use self::compression::Compression;
 pub use self::encoding::Encoding;
@@ -29,6 +30,7 @@ use self::encoding::Transcoder;
 pub(super) use self::listing::MAX_FILES;
 pub use self::listing::{Listing, Location};
 pub(super) use self::meter::Meter;
+pub use self::object::failure as bucket_failure;
 use self::reframe::Reframer;
 pub(super) use self::spool::Spool;
 use self::stage::Staged;

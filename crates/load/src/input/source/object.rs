@@ -119,7 +119,7 @@ impl<T: Send + 'static> Pending<T> {
 }
 
 /// Explains a store's error on one line.
-pub(super) fn failure(name: &Path, error: &object_store::Error) -> InputError {
+pub fn failure(name: &Path, error: &object_store::Error) -> InputError {
     let mut problem = error.to_string();
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     if let Some(root) =
