@@ -1,5 +1,7 @@
 //! The data sources that rowonce comes with.
 
+mod files;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,7 +23,5 @@ pub struct Settings {
 
 /// Every source. An error names the setting that is wrong.
 pub fn all(settings: &Settings) -> Result<Vec<Arc<dyn Source>>, Status> {
-    let sources: Vec<Arc<dyn Source>> = Vec::new();
-    let _ = settings;
-    Ok(sources)
+    files::all(settings)
 }
