@@ -2,11 +2,13 @@
 #![cfg(unix)]
 
 mod bad_input;
+mod buckets;
 mod crash;
 mod crash_groups;
 mod damage;
 mod databases;
 mod existing;
+mod file_sources;
 mod following;
 mod google;
 mod hostile;

@@ -65,8 +65,9 @@ impl Survey<'_> {
 
     fn read(&self, sources: Vec<Source>) -> Result<Vec<Surveyed>, InputError> {
         // First blocks come first, so a file of the wrong kind is refused without reading the rest.
+        let encoding = self.options.encoding.or(self.options.strict.then_some(Encoding::UTF_8));
         let mut files = pipeline::map(sources.into_iter(), |source, head| {
-            let mut file = self.recognise(source, self.options.encoding, head)?;
+            let mut file = self.recognise(source, encoding, head)?;
             if file.source.is_seekable() {
                 file.add(self.take_in(head, file.census.is_some()));
             }

@@ -104,6 +104,7 @@ fn utf8_anywhere_makes_other_bytes_bad_records() {
         (csv([b"id,name\n0,Ren\xe9\n", &late[8..]].concat()), 2),
         (csv(b"\xef\xbb\xbfid,name\n1,Ada\n2,Ren\xe9\n"), 3),
         (given(csv(b"id,name\n1,Ada\n2,Ren\xe9\n"), "utf-8"), 3),
+        (csv(b"1,Ada\n2,Ren\xe9\n").with(|it| it.strict = true), 2),
         (ndjson(b"\n{\"a\":\"x\"}\n{\"a\":\"\xe9\"}"), 3),
     ] {
         let loaded = files.infer();

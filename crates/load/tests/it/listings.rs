@@ -1,16 +1,11 @@
-//! Folders, patterns, pipes and objects.
+//! Folders, patterns and pipes.
 
 use std::fs;
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use futures_util::FutureExt;
-use object_store::memory::InMemory;
-use object_store::{ObjectStore, ObjectStoreExt};
-use rowonce_load::input::{Input, InputError, Listing, Location, Position, ReadOptions};
+use rowonce_load::input::{Input, InputError, Listing, Position, ReadOptions};
 use tempfile::TempDir;
 
-use crate::compression::zstd;
 use crate::support::{Loaded, assert_says};
 
 /// Each file has one row, which holds its name.
@@ -29,7 +24,7 @@ fn load(folder: &TempDir, arguments: &[&str]) -> Result<Loaded, InputError> {
     read(&Input::open(&paths, ReadOptions::default(), Arc::new(|_| {}))?)
 }
 
-fn read(input: &Input) -> Result<Loaded, InputError> {
+pub(crate) fn read(input: &Input) -> Result<Loaded, InputError> {
     Loaded::read(&input.bind(&input.infer(Arc::new(|_| {}))?)?, Position::default())
 }
 
@@ -106,47 +101,4 @@ fn pipes_that_one_program_fills_in_turn_are_all_read() {
     let writer = std::thread::spawn(move || pipes.map(|pipe| fs::write(pipe, &content).unwrap()));
     load(&folder, &["p", "q"]).unwrap().assert_rows(&[[&value], [&value]]);
     writer.join().unwrap();
-}
-
-fn put(store: &Arc<dyn ObjectStore>, name: &str, content: Vec<u8>) -> Location {
-    store.put(&name.into(), content.into()).now_or_never().unwrap().unwrap();
-    let meta = store.head(&name.into()).now_or_never().unwrap().unwrap();
-    Location::object(store.clone(), meta, Path::new("memory").join(name))
-}
-
-#[test]
-fn objects_read_alike_whether_they_are_copied_or_not() {
-    let store: Arc<dyn ObjectStore> = Arc::new(InMemory::new());
-    // More than one request fetches.
-    let large: String = (0..2200).map(|id| format!("{id},{}\n", "x".repeat(1000))).collect();
-    let listing = Listing::from_iter([
-        put(&store, "a.csv", format!("id,text\n{large}").into()),
-        put(&store, "empty.csv", Vec::new()),
-        put(&store, "b.csv.zst", zstd(b"id,text\n2200,caf\xe9\n")),
-    ]);
-    for copy_bytes in [0, 1000, u64::MAX] {
-        let (mut options, told) = (ReadOptions::default(), Arc::new(Mutex::new(Vec::new())));
-        options.copy_bytes = Some(copy_bytes);
-        let tell = told.clone();
-        let progress = Arc::new(move |bytes| tell.lock().unwrap().push(bytes));
-        let loaded =
-            read(&Input::open_listed(listing.clone(), options, progress).unwrap()).unwrap();
-        assert!(loaded.rows.iter().map(|row| row[0].parse::<u32>().unwrap()).eq(0..=2200));
-        assert_eq!(loaded.rows[2200][1], "café");
-        let told = told.lock().unwrap();
-        assert!(told.is_sorted() && told.last() == Some(&listing.total_bytes()), "{told:?}");
-    }
-}
-
-#[test]
-fn object_that_is_replaced_or_deleted_meanwhile_is_an_error() {
-    let store: Arc<dyn ObjectStore> = Arc::new(InMemory::new());
-    let listing = Listing::from_iter([put(&store, "a.csv", "id\n1\n".into())]);
-    let mut options = ReadOptions::default();
-    options.copy_bytes = Some(0);
-    let input = Input::open_listed(listing, options, Arc::new(|_| {})).unwrap();
-    put(&store, "a.csv", "id\n2\n".into());
-    assert!(matches!(read(&input), Err(InputError::Changed { .. })));
-    store.delete(&"a.csv".into()).now_or_never().unwrap().unwrap();
-    assert!(matches!(read(&input), Err(InputError::Changed { .. })));
 }

@@ -12,6 +12,7 @@ mod infer_json;
 mod json_layouts;
 mod limits;
 mod listings;
+mod objects;
 mod rejects;
 mod sources;
 mod support;

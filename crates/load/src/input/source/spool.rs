@@ -65,6 +65,7 @@ impl Spool {
         let mut file = self.file.lock();
         let file = match &mut *file {
             Some(file) => file,
+            // A container's `/var/tmp` may be read-only.
             none => none.insert(tempfile::tempfile_in(folder()).or_else(|_| tempfile::tempfile())?),
         };
         file.seek(SeekFrom::Start(offset))?;
