@@ -36,7 +36,7 @@ pub(super) use self::spool::Spool;
 use self::stage::Staged;
 pub(super) use self::stored::Ranges;
 use self::stored::Stored;
-use super::InputError;
+use super::{InputError, MAX_RECORD_BYTES};
 
 /// The unit of hashing. Fingerprints depend on it, so it can never change.
 pub(super) const BLOCK_BYTES: u64 = 1 << 20;
@@ -133,7 +133,20 @@ impl Source {
     /// Whether all of it is JSON, and framing it anew would find other records than its lines.
     pub(super) fn has_json_across_lines(&self) -> Result<bool, InputError> {
         let mut staged = Staged::new(&self.path, self.reader()?, Reframer::default());
-        Ok(io::copy(&mut staged, &mut io::sink()).is_ok() && staged.stage.has_left_lines())
+        let (mut block, mut record_bytes) = (Vec::new(), 0);
+        // A record that is too long is refused in either layout, so there is no need to go on.
+        while record_bytes <= MAX_RECORD_BYTES {
+            block.clear();
+            let read = staged.by_ref().take(BLOCK_BYTES).read_to_end(&mut block);
+            match read.map_err(|error| self.failed(error)) {
+                Ok(0) => break,
+                Ok(_) if block.contains(&b'\n') => record_bytes = 0,
+                Ok(read) => record_bytes += read,
+                Err(InputError::Json { .. }) => return Ok(false),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(staged.stage.has_left_lines())
     }
 
     /// How it is stored, unless that is as plain UTF-8.
