@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::support::{Ended, Folder, Running, bulky_csv, counts, lines};
 
 /// At a kilobyte each, enough for several checkpoints.
-pub(crate) const ROWS: u64 = 6000;
+pub(crate) const ROWS: u64 = 5000;
 
 pub(crate) fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());

@@ -1,11 +1,13 @@
 //! Tells NDJSON from a JSON array and from objects that span or share lines.
 
+use std::io::{BufRead, BufReader};
+
 use rowonce_rows::value::check_json;
 use serde::de::IgnoredAny;
 
 use super::sniff::{Dialect, skip_lines};
 use super::source::Source;
-use super::{Format, InputError, Position, ReadOptions};
+use super::{Format, InputError, MAX_RECORD_BYTES, Position, ReadOptions};
 
 /// Has the source framed anew, unless each of its lines is a record.
 pub(super) fn settle(
@@ -32,6 +34,31 @@ pub(super) fn settle(
     source.decoding.reframes_json = true;
     (dialect.line_end, dialect.start) = (b'\r', Position::default());
     Ok(())
+}
+
+/// Warns of a file such as `{"rows": [{…}, {…}]}`, which is more often meant as many rows than one.
+pub(super) fn wrapper_note(
+    source: &Source,
+    dialect: Dialect,
+) -> Result<Option<String>, InputError> {
+    if dialect.format != Format::Ndjson || source.len > MAX_RECORD_BYTES as u64 {
+        return Ok(None);
+    }
+    let (mut reader, mut line, mut braces) = (BufReader::new(source.reader()?), Vec::new(), None);
+    while reader.read_until(b'\n', &mut line).map_err(|error| source.failed(error))? > 0 {
+        let count = memchr::memchr_iter(b'{', &line).count();
+        if count > 0 && braces.replace(count).is_some() {
+            return Ok(None);
+        }
+        line.clear();
+    }
+    Ok(braces.filter(|&count| count > 2).map(|_| {
+        format!(
+            "{}: one JSON object, so one row; if it wraps the rows, take them out, as in jq \
+             '.rows' FILE | rowonce load TABLE -",
+            source.path.display()
+        )
+    }))
 }
 
 /// Whether a bad line opens an object that goes on below, or holds several.

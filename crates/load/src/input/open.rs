@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::source::MAX_FILES;
 use super::survey::{self, Surveyed};
-use super::{Format, InputError, InputFile, Listing, OnProgress, Opened, ReadOptions};
+use super::{Format, InputError, InputFile, Listing, OnProgress, Opened, ReadOptions, json_layout};
 
 pub(super) fn open(
     listing: Listing,
@@ -17,6 +17,9 @@ pub(super) fn open(
     let Listing { locations, mut notes } = listing;
     let surveyed = survey::run(locations, &options, progress)?;
     notes.extend(encoding_note(&surveyed));
+    if let [only] = &surveyed[..] {
+        notes.extend(json_layout::wrapper_note(&only.source, only.dialect)?);
+    }
 
     let (mut files, mut bytes_before) = (Vec::new(), 0);
     for Surveyed { source, dialect, .. } in surveyed {

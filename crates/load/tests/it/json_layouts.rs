@@ -116,6 +116,17 @@ fn layout_that_changes_late_is_settled_by_the_format() {
 }
 
 #[test]
+fn lone_object_that_may_wrap_the_rows_is_reported() {
+    let wrapper = json!({"rows": [{"id": 1}, {"id": 2}]});
+    for content in [format!("{wrapper}"), format!("{wrapper:#}\n")] {
+        file("a.json", content).infer().assert_note(&["a.json", "one row", "jq"]);
+    }
+    for content in [format!("{wrapper}\n{wrapper}"), json!({"id": 1}).to_string()] {
+        assert_eq!(file("a.json", content).infer().notes, [""; 0]);
+    }
+}
+
+#[test]
 fn array_is_not_ndjson_if_that_is_demanded() {
     let files = file("a.json", "[{\"id\":1}]").with(|it| it.format = Some(Format::Ndjson));
     assert_says(files.infer_error(), &["a JSON array", "--format json"]);
