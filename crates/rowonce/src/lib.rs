@@ -117,7 +117,7 @@ pub mod arrow {
 pub mod load {
     pub use rowonce_load::input::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};
     pub use rowonce_load::input::{
-        DecimalTarget, Encoding, Format, InputError, Listing, Location, ReadOptions, Reason, Reject,
+        DecimalTarget, Encoding, Format, InputError, ReadOptions, Reason, Reject,
     };
     pub use rowonce_load::{Event, Load, LoadError, Outcome, Pass, Preview, Report};
 }

@@ -1,4 +1,4 @@
-//! `load` of standard input and of compressed files.
+//! `load` of standard input, folders and compressed files.
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::process::{Child, Command, Stdio};
@@ -66,6 +66,9 @@ fn standard_input_takes_what_a_file_may_hold() {
         piped(folder.command(&format!("load d.{table} {words}")), content).success();
         assert_eq!(json!(folder.column(&format!("d.{table}"), "name")), names);
     }
+    piped(folder.command("load d.mac - --encoding macintosh"), b"id,name\r1,Ren\x8e\r").success();
+    assert_eq!(folder.column("d.mac", "name"), ["René"]);
+    piped(folder.command("load d.t -"), "{\"a\":1,}").fails(1, &["standard input, line 1"]);
     folder.run("load d.t - -").fails(2, &["only once"]);
     folder.run("load d.t -").fails(1, &["standard input", "no record"]);
 }
@@ -112,6 +115,22 @@ fn endless_line_is_refused_while_it_comes_and_within_the_memory_bound() {
     });
     assert_eq!(refused.map(|error| error.kind()), Some(ErrorKind::BrokenPipe));
     Ended::from(load.wait_with_output().unwrap()).fails(1, &["line 3", "32 MiB"]);
+}
+
+#[test]
+fn folder_is_the_same_load_as_its_files() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("in")).unwrap();
+    folder.write("in/a.csv", "id,name\n1,Ada\n");
+    folder.write("in/b.csv.gz", gzip("id,name\n2,Bob\n"));
+    folder.write("in/_SUCCESS", "");
+    let load = folder.run("load d.t in");
+    assert!(load.stderr.contains("_SUCCESS"), "{}", load.stderr);
+    assert_eq!(folder.column("d.t", "id"), [1, 2]);
+    for same in ["in/*.csv*", "in/a.csv in/b.csv.gz"] {
+        assert_eq!(folder.counts(&format!("load d.t {same}")), [0; 3]);
+    }
+    folder.run("load d.t in --rejects in/a.csv").fails(2, &["in/a.csv", "overwrite"]);
 }
 
 #[test]
