@@ -9,6 +9,7 @@ pub(crate) mod objects;
 pub(crate) mod pipe;
 pub(crate) mod replicate;
 pub(crate) mod rm;
+pub(crate) mod schedule;
 pub(crate) mod selftest;
 pub(crate) mod serve;
 pub(crate) mod show;
