@@ -13,6 +13,7 @@ pub mod mysql;
 pub mod oracle;
 #[cfg(feature = "postgres")]
 pub mod postgres;
+mod reader;
 mod rows;
 mod table;
 mod tls;
@@ -24,6 +25,7 @@ use tokio::sync::mpsc;
 pub use config::{Connection, Secret, Tls, TlsMode};
 pub use error::{Error, ErrorKind, Result};
 pub use log::{Change, Event, Events, Feed};
+pub use reader::{Server, TableReader};
 pub use rows::{Row, Rows};
 pub use table::{Column, Kind, Shape, Table, TableId};
 

@@ -27,6 +27,7 @@ use self::snapshot::TableSnapshot;
 use self::value::{Charset, Charsets};
 use super::{
     Check, Connection, Feed, Position, Result, Scope, Snapshot, Source, Start, Table, TableId,
+    TableReader,
 };
 
 /// A MySQL or MariaDB server.
@@ -158,6 +159,13 @@ impl Source for Mysql {
 
     async fn release(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+}
+
+#[async_trait]
+impl TableReader for Mysql {
+    async fn read(&self, table: &TableId) -> Result<Box<dyn Snapshot>> {
+        Ok(Box::new(TableSnapshot::open_for_reading(self, table).await?))
     }
 }
 

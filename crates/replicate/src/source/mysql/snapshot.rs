@@ -55,6 +55,21 @@ impl TableSnapshot {
         let (charsets, chunk_rows) = (source.charsets.clone(), source.scope.chunk_rows.max(1));
         Ok(Self { session, order, described, charsets, chunk_rows })
     }
+
+    /// One query sees one moment, in any engine and without a lock of ours.
+    pub(super) async fn open_for_reading(source: &Mysql, table: &TableId) -> Result<Self> {
+        let mut session = Session::open(&source.connection).await?;
+        session.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ").await?;
+        session.execute("START TRANSACTION READ ONLY").await?;
+        // The catalog tells a missing table more clearly than this, which keeps DDL away.
+        let touched =
+            session.execute(&format!("SELECT 1 FROM {} LIMIT 0", quote_table(table))).await;
+        let mut described = describe(&mut session, table).await?;
+        touched?;
+        (described.is_key_ordered, described.table.problem) = (false, None);
+        described.table.warnings.clear();
+        Ok(Self { session, order: 0, described, charsets: source.charsets.clone(), chunk_rows: 1 })
+    }
 }
 
 #[async_trait]

@@ -12,6 +12,9 @@ use crate::source::{Column, Result, Shape, Table, TableId};
 /// LogMiner skips a table that has a longer name, or a column with one.
 const MAX_NAME_BYTES: usize = 30;
 
+pub(super) const HIDES_ROWS: &str =
+    "a policy hides rows from backfills unless the user has EXEMPT ACCESS POLICY";
+
 const FACTS: &str = "SELECT dbid, resetlogs_change#, current_scn, log_mode, \
     supplemental_log_data_min, supplemental_log_data_all, force_logging, \
     SYS_CONTEXT('USERENV', 'CON_ID'), SYS_CONTEXT('USERENV', 'CON_NAME'), DBTIMEZONE, USER, \
@@ -191,10 +194,7 @@ impl Layout {
             ));
         }
         if first.number::<u32>(6)? > 0 {
-            warnings.push(
-                "a policy hides rows from backfills unless the user has EXEMPT ACCESS POLICY"
-                    .into(),
-            );
+            warnings.push(HIDES_ROWS.into());
         }
         let logs_all_columns = facts.logs_all_columns || first.number::<u32>(5)? > 0;
         let names = columns.iter().map(|it| &it.name).chain([&id.schema, &id.name]);

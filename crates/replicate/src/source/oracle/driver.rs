@@ -17,8 +17,9 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 struct Driver(oracledb::Connection);
 
-pub(super) fn connect(connection: &Connection) -> Result<Box<dyn Session>> {
-    let descriptor = descriptor(connection)?;
+/// `keyword` says what the connection's database is: `SERVICE_NAME` or `SID`.
+pub(super) fn connect(connection: &Connection, keyword: &str) -> Result<Box<dyn Session>> {
+    let descriptor = descriptor(connection, keyword)?;
     let mut config = Config::default()
         .set_connect_string(&descriptor)
         .map_err(failure)?
@@ -106,7 +107,7 @@ fn is_encrypted(tls: &Tls) -> bool {
 }
 
 /// A descriptor has no way to quote, so its parts are checked instead.
-fn descriptor(connection: &Connection) -> Result<String> {
+fn descriptor(connection: &Connection, keyword: &str) -> Result<String> {
     let Connection { host, port, database: service, tls, .. } = connection;
     if ServerName::try_from(host.as_str()).is_err() {
         return Err(invalid(format!("the host {host:?} is neither a name nor an address")));
@@ -126,7 +127,7 @@ fn descriptor(connection: &Connection) -> Result<String> {
     let protocol = if is_encrypted(tls) { "tcps" } else { "tcp" };
     Ok(format!(
         "(DESCRIPTION=(ADDRESS=(PROTOCOL={protocol})(HOST={host})(PORT={port}))\
-         (CONNECT_DATA=(SERVICE_NAME={service})))"
+         (CONNECT_DATA=({keyword}={service})))"
     ))
 }
 

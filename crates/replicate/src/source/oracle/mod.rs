@@ -36,7 +36,7 @@ pub use session::{Cells, Query, Session, server_error};
 use self::catalog::Facts;
 use super::{
     Check, Connection, Error, Feed, Position, Result, Scope, Snapshot, Source, Start, Table,
-    TableId,
+    TableId, TableReader,
 };
 
 /// An Oracle database, or one pluggable database. It has never run against Oracle.
@@ -75,8 +75,16 @@ impl Oracle {
     /// The database whose service the connection names.
     pub fn new(connection: Connection, options: Options, scope: Scope) -> Self {
         let origin = format!("{}/{}", connection.address(), connection.database);
-        let connect = move || driver::connect(&connection);
+        let connect = move || driver::connect(&connection, "SERVICE_NAME");
         Self { origin, ..Self::with_sessions(connect, options, scope, Tuning::default()) }
+    }
+
+    /// One whose tables are only read, large objects included.
+    pub(super) fn for_reading(connection: Connection, is_sid: bool, scope: Scope) -> Self {
+        let keyword = if is_sid { "SID" } else { "SERVICE_NAME" };
+        let connect = move || driver::connect(&connection, keyword);
+        let options = Options { streams_large_objects: true };
+        Self::with_sessions(connect, options, scope, Tuning::default())
     }
 
     /// The database that answers in the sessions that `connect` opens.
@@ -137,11 +145,21 @@ impl Source for Oracle {
 
     async fn snapshot(&self, table: &TableId) -> Result<Box<dyn Snapshot>> {
         let table = table.clone();
-        self.ask(move |database, session| snapshot::open(database, session, &table)).await
+        let open = self.ask(move |database, session| snapshot::open(database, session, &table));
+        Ok(Box::new(open.await?))
     }
 
     async fn release(&self) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+}
+
+#[async_trait]
+impl TableReader for Oracle {
+    async fn read(&self, table: &TableId) -> Result<Box<dyn Snapshot>> {
+        let table = table.clone();
+        let open = self.ask(move |database, session| snapshot::open(database, session, &table));
+        Ok(Box::new(open.await?.for_reading()))
     }
 }
 

@@ -16,7 +16,7 @@ const PIECE_BYTES: usize = 1 << 20;
 const VERSION: &str = "1:";
 
 /// It holds nothing open: the server rebuilds old rows for as long as it has their undo.
-struct Flashback {
+pub(super) struct Flashback {
     database: Arc<Database>,
     layout: Layout,
     scn: u64,
@@ -34,13 +34,13 @@ pub(super) fn open(
     database: &Arc<Database>,
     session: &mut dyn Session,
     table: &TableId,
-) -> Result<Box<dyn Snapshot>> {
+) -> Result<Flashback> {
     // If DDL follows, the server refuses the query (ORA-01466) and a new snapshot is opened.
     let scn = Facts::read(session)?.scn;
     let layout = catalog::layouts(database, session, Some(table))?.pop().ok_or_else(|| {
         Error::refused("TABLE_MISSING", format!("{table} is not a selected table of the source"))
     })?;
-    Ok(Box::new(Flashback { database: database.clone(), layout, scn }))
+    Ok(Flashback { database: database.clone(), layout, scn })
 }
 
 #[async_trait]
@@ -60,6 +60,13 @@ impl Snapshot for Flashback {
 }
 
 impl Flashback {
+    /// Forgets what is amiss only with the table's log.
+    pub(super) fn for_reading(mut self) -> Self {
+        self.layout.table.problem = None;
+        self.layout.table.warnings.retain(|warning| warning == catalog::HIDES_ROWS);
+        self
+    }
+
     fn read(
         &self,
         session: &mut dyn Session,

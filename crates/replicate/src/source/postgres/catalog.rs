@@ -142,6 +142,16 @@ impl Entry {
         }
     }
 
+    /// A query, unlike the log, has every column of any table that the user may read.
+    pub(super) fn describe_for_reading(&self, types: &Types, config: &Config) -> Table {
+        let mut table = self.describe(types, config, false);
+        for (column, own) in table.columns.iter_mut().zip(&self.columns) {
+            column.kind = Some(types.resolve(own.type_oid, own.modifier).kind());
+        }
+        let problem = self.unreadable(config).map(Flaw::into_text);
+        Table { problem, warnings: Vec::new(), ..table }
+    }
+
     pub(super) fn key(&self) -> &[String] {
         self.parts[0].key.as_ref().map_or(&[], |key| &key.columns)
     }

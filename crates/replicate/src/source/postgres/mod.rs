@@ -31,10 +31,10 @@ pub use self::exercise::exercise_decoders;
 use self::catalog::Entry;
 use self::client::Client;
 use self::login::Purpose;
-use self::snapshot::OpenSnapshot;
+use self::snapshot::{OpenSnapshot, Use};
 use super::{
     Check, Connection, Error, Feed, Position, Result, Scope, Snapshot, Source, Start, Table,
-    TableId,
+    TableId, TableReader,
 };
 
 const MIN_VERSION: u32 = 13;
@@ -136,7 +136,7 @@ impl Source for Postgres {
     }
 
     async fn snapshot(&self, table: &TableId) -> Result<Box<dyn Snapshot>> {
-        Ok(Box::new(OpenSnapshot::open(&self.config, table).await?))
+        Ok(Box::new(OpenSnapshot::open(&self.config, table, Use::Backfill).await?))
     }
 
     async fn release(&self) -> Result<Vec<String>> {
@@ -150,6 +150,13 @@ impl Source for Postgres {
             removed.extend(publications.iter().map(|name| format!("publication {name}")));
         }
         Ok(removed)
+    }
+}
+
+#[async_trait]
+impl TableReader for Postgres {
+    async fn read(&self, table: &TableId) -> Result<Box<dyn Snapshot>> {
+        Ok(Box::new(OpenSnapshot::open(&self.config, table, Use::Read).await?))
     }
 }
 

@@ -20,10 +20,22 @@ use crate::source::{Copy, Error, Piece, Result, Snapshot, Table, TableId};
 /// The most connections that help with one table.
 const MAX_HELPERS: usize = 3;
 
+const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+/// Without statistics the planner would sort the rest of the table to find each chunk's end.
+const PLANNING: &str = "SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    Backfill,
+    /// It needs no place in the log, and is never resumed.
+    Read,
+}
+
 pub(super) struct OpenSnapshot {
     config: Arc<Config>,
     /// In the snapshot's transaction, with the table locked against DDL.
     client: Client,
+    purpose: Use,
     order: u64,
     entry: Entry,
     types: Types,
@@ -31,32 +43,25 @@ pub(super) struct OpenSnapshot {
 }
 
 impl OpenSnapshot {
-    pub(super) async fn open(config: &Arc<Config>, id: &TableId) -> Result<Self> {
+    pub(super) async fn open(config: &Arc<Config>, id: &TableId, purpose: Use) -> Result<Self> {
         // DDL between the snapshot and the lock is rare, and the next try is after it.
         for _ in 0..5 {
-            if let Some(snapshot) = Self::try_open(config, id).await? {
+            if let Some(snapshot) = Self::try_open(config, id, purpose).await? {
                 return Ok(snapshot);
             }
         }
         Err(Error::unavailable(format!("{id} keeps being altered while its backfill starts")))
     }
 
-    async fn try_open(config: &Arc<Config>, id: &TableId) -> Result<Option<Self>> {
-        // Only a new slot ties a snapshot to an LSN. A server has few, so ours are brief.
-        let turn = config.temporary_slots.acquire().await.map_err(Error::unavailable)?;
-        let (mut exporter, mut client) =
-            tokio::try_join!(config.connect(Purpose::Replication), config.connect(Purpose::Sql))?;
-        let name = format!("rowonce_snapshot_{}", exporter.pid);
-        let how = "TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT";
-        let [_, Some(lsn), Some(snapshot), ..] =
-            &slot::create(&mut exporter, &name, how).await?[..]
-        else {
-            return Err(malformed("a snapshot"));
+    async fn try_open(config: &Arc<Config>, id: &TableId, purpose: Use) -> Result<Option<Self>> {
+        let (mut client, order) = match purpose {
+            Use::Backfill => begin_in_log(config).await?,
+            Use::Read => {
+                let mut client = config.connect(Purpose::Sql).await?;
+                client.query(&format!("{BEGIN}; {PLANNING}")).await?;
+                (client, 0)
+            }
         };
-        client.query(&import(snapshot)).await?;
-        exporter.query(&format!("DROP_REPLICATION_SLOT {name}")).await?;
-        drop((exporter, turn));
-
         let entries = catalog::load(&mut client, config, Some(id)).await?;
         let Some(entry) = entries.first() else {
             return Err(Error::refused("TABLE_MISSING", format!("there is no table {id}")));
@@ -71,10 +76,15 @@ impl OpenSnapshot {
         }
         locked?;
         let types = catalog::types_of(&mut client, &entries).await?;
-        let (config, order) = (config.clone(), slot::parse_lsn(lsn)?);
+        let config = config.clone();
         Ok(entries.into_iter().next().map(|entry| {
-            let table = entry.describe(&types, &config, !config.options.publication.is_empty());
-            Self { config, client, order, entry, types, table }
+            let table = match purpose {
+                Use::Backfill => {
+                    entry.describe(&types, &config, !config.options.publication.is_empty())
+                }
+                Use::Read => entry.describe_for_reading(&types, &config),
+            };
+            Self { config, client, purpose, order, entry, types, table }
         }))
     }
 
@@ -98,7 +108,9 @@ impl OpenSnapshot {
         }));
 
         let mut key = self.entry.key().iter().map(column).collect::<Result<Vec<_>>>()?;
-        if !key.iter().all(|column| self.types.is_built_in(column.type_oid)) {
+        // Finding the chunks would walk the whole key, where an index could serve the filter.
+        let is_one_query = self.purpose == Use::Read && copy.filter.is_some();
+        if is_one_query || !key.iter().all(|column| self.types.is_built_in(column.type_oid)) {
             key.clear();
         }
         let chunks =
@@ -150,6 +162,24 @@ impl Snapshot for OpenSnapshot {
     }
 }
 
+/// A connection in a transaction, and the LSN that its snapshot stands at.
+async fn begin_in_log(config: &Config) -> Result<(Client, u64)> {
+    // Only a new slot ties a snapshot to an LSN. A server has few, so ours are brief.
+    let turn = config.temporary_slots.acquire().await.map_err(Error::unavailable)?;
+    let (mut exporter, mut client) =
+        tokio::try_join!(config.connect(Purpose::Replication), config.connect(Purpose::Sql))?;
+    let name = format!("rowonce_snapshot_{}", exporter.pid);
+    let how = "TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT";
+    let [_, Some(lsn), Some(snapshot), ..] = &slot::create(&mut exporter, &name, how).await?[..]
+    else {
+        return Err(malformed("a snapshot"));
+    };
+    client.query(&import(snapshot)).await?;
+    exporter.query(&format!("DROP_REPLICATION_SLOT {name}")).await?;
+    drop((exporter, turn));
+    Ok((client, slot::parse_lsn(lsn)?))
+}
+
 /// Takes a share of the chunks, if a connection can be had. The others manage without it.
 async fn help(config: Arc<Config>, begin: String, job: Arc<Job>) -> Result<()> {
     let Ok(_place) = config.helpers.try_acquire() else { return Ok(()) };
@@ -163,11 +193,7 @@ async fn help(config: Arc<Config>, begin: String, job: Arc<Job>) -> Result<()> {
 
 fn import(snapshot: &str) -> String {
     let snapshot = literal(snapshot);
-    // Without statistics the planner would sort the rest of the table to find each chunk's end.
-    format!(
-        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {snapshot}; \
-         SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0"
-    )
+    format!("{BEGIN}; SET TRANSACTION SNAPSHOT {snapshot}; {PLANNING}")
 }
 
 /// Unlike LOCK TABLE, it needs no more rights than the copy.
