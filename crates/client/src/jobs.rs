@@ -34,6 +34,13 @@ impl Client {
         self.select_into(table, None, source, "WRITE_TRUNCATE_DATA", job_id).await
     }
 
+    /// Like [`Self::replace_rows`], but the table gets the source's schema too. Google then drops
+    /// its key and policies.
+    #[doc(hidden)]
+    pub async fn overwrite(&self, table: &str, source: &str, job_id: &str) -> Result<()> {
+        self.select_into(table, None, source, "WRITE_TRUNCATE", job_id).await
+    }
+
     /// Like [`Self::replace_rows`], for the one partition that a decorator such as `20240229` names.
     pub async fn replace_partition(
         &self,

@@ -14,6 +14,8 @@ use rowonce_transport::async_trait;
 use rowonce_wire::transfer::data_source_parameter::Type;
 use rowonce_wire::transfer::{DataSource, DataSourceParameter, TransferType};
 use rowonce_wire::{DatasetName, Status};
+#[cfg(test)]
+pub(crate) use run::Attempt;
 pub use run::Run;
 
 /// A kind of place that rows are transferred from.

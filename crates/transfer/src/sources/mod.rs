@@ -1,13 +1,21 @@
 //! The data sources that rowonce comes with.
 
+mod database;
+mod dataset_copy;
 mod files;
+#[cfg(test)]
+mod harness;
+mod http;
+mod staging;
+mod stored;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rowonce_wire::Status;
+use rowonce_wire::{Code, Status};
 
-use crate::source::Source;
+use self::database::{Database, Engine};
+use crate::source::{Failure, Source};
 
 /// What the operator lets the sources reach.
 #[derive(Clone, Debug, Default)]
@@ -23,5 +31,22 @@ pub struct Settings {
 
 /// Every source. An error names the setting that is wrong.
 pub fn all(settings: &Settings) -> Result<Vec<Arc<dyn Source>>, Status> {
-    files::all(settings)
+    let mut sources = files::all(settings)?;
+    sources.push(Arc::new(dataset_copy::DatasetCopy));
+    for engine in [Engine::Postgres, Engine::Mysql, Engine::Oracle] {
+        sources.push(Arc::new(Database::new(engine)));
+    }
+    if let Some(path) = &settings.http_sources {
+        http::add_declared(path, &mut sources)?;
+    }
+    Ok(sources)
+}
+
+/// A temporary file cannot be written.
+fn no_room(error: std::io::Error) -> Failure {
+    let folder = std::env::temp_dir();
+    Failure::permanent(
+        Code::ResourceExhausted,
+        format!("cannot keep rows in {}: {error}; make room, or set TMPDIR", folder.display()),
+    )
 }

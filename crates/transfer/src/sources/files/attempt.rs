@@ -9,12 +9,13 @@ use rowonce_load::Report;
 
 use super::choice::Choice;
 use super::history::{History, Loaded, TableMark};
-use super::intent::{File, Intent, Record, Totals, forget_load};
+use super::intent::{File, Intent, Totals, forget_load};
 use super::journal::{self, Journal, count, failed};
 use super::options::Options;
 use super::place::Place;
 use super::without_decorator;
 use crate::source::{Failure, Run};
+use crate::sources::stored::Record;
 
 const DELETIONS_AT_ONCE: usize = 16;
 

@@ -10,8 +10,9 @@ use futures_util::future::try_join_all;
 use rowonce_client::Checkpoints;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
-use super::intent::Record;
+use super::intent::OWN;
 use crate::source::Failure;
+use crate::sources::stored::Record;
 
 /// Stored records depend on it.
 const SHARDS: u128 = 64;
@@ -84,7 +85,7 @@ impl History {
 
 impl Shard {
     async fn read(state: &Arc<dyn Checkpoints>, number: u128) -> Result<Self, Failure> {
-        let record = Record::read(state, format!("history/{number}")).await?;
+        let record = Record::read(state, format!("{OWN}history/{number}")).await?;
         let (entries, []) = record.content()?.unwrap_or_default().as_chunks() else {
             return Err(Record::damaged());
         };

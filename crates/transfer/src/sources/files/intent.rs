@@ -5,17 +5,15 @@
 
 use std::sync::Arc;
 
-use rowonce_client::{CheckpointError, Checkpoints, Error};
+use rowonce_client::Checkpoints;
 use rowonce_load::Load;
-use rowonce_wire::Code;
 use serde::{Deserialize, Serialize};
 
 use crate::source::{Failure, Run};
+use crate::sources::stored::{Record, unavailable};
 
-/// The first byte of every record.
-const FORMAT: u8 = 1;
 /// The config's other checkpoints are those of the intent's load.
-const OWN: &str = "files/";
+pub(super) const OWN: &str = "files/";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Intent {
@@ -44,22 +42,14 @@ pub(super) struct Totals {
     pub(super) rejected: u64,
 }
 
-/// One key of a config's state, and what it held when it was last read or written.
-pub(super) struct Record {
-    state: Arc<dyn Checkpoints>,
-    key: String,
-    stored: Option<Vec<u8>>,
-}
-
 impl Intent {
     pub(super) async fn read(run: &Run) -> Result<(Record, Option<Self>), Failure> {
-        let record = Record::read(&run.config_state(), "intent".into()).await?;
-        let intent = record.content()?.map(serde_json::from_slice).transpose();
-        Ok((record, intent.map_err(|_| Record::damaged())?))
+        let record = Record::read(&run.config_state(), format!("{OWN}intent")).await?;
+        record.json().map(|intent| (record, intent))
     }
 
     pub(super) async fn save(&self, record: &mut Record) -> Result<(), Failure> {
-        record.save(Some(&serde_json::to_vec(self).expect("it has no map"))).await
+        record.save_json(self).await
     }
 
     /// Its load, without the files.
@@ -79,49 +69,7 @@ impl Intent {
 pub(super) async fn forget_load(state: &Arc<dyn Checkpoints>) -> Result<(), Failure> {
     let keys = state.list("").await.map_err(unavailable)?;
     for key in keys.into_iter().filter(|key| !key.starts_with(OWN)) {
-        Record::at(state, key).await?.save(None).await?;
+        Record::read(state, key).await?.save(None).await?;
     }
     Ok(())
-}
-
-impl Record {
-    pub(super) async fn read(state: &Arc<dyn Checkpoints>, name: String) -> Result<Self, Failure> {
-        Self::at(state, format!("{OWN}{name}")).await
-    }
-
-    pub(super) fn content(&self) -> Result<Option<&[u8]>, Failure> {
-        match self.stored.as_deref() {
-            None => Ok(None),
-            Some([FORMAT, content @ ..]) => Ok(Some(content)),
-            Some([format, ..]) if *format > FORMAT => Err(Failure::permanent(
-                Code::FailedPrecondition,
-                "this transfer was last run by a newer rowonce; upgrade this one",
-            )),
-            Some(_) => Err(Self::damaged()),
-        }
-    }
-
-    pub(super) async fn save(&mut self, content: Option<&[u8]>) -> Result<(), Failure> {
-        let new = content.map(|content| [&[FORMAT][..], content].concat());
-        let swap = self.state.compare_and_swap(&self.key, self.stored.as_deref(), new.as_deref());
-        if !swap.await.map_err(unavailable)? {
-            return Err(Error::Superseded.into());
-        }
-        self.stored = new;
-        Ok(())
-    }
-
-    pub(super) fn damaged() -> Failure {
-        let problem = "the record of this transfer's files is damaged; create the transfer anew";
-        Failure::permanent(Code::DataLoss, problem)
-    }
-
-    async fn at(state: &Arc<dyn Checkpoints>, key: String) -> Result<Self, Failure> {
-        let stored = state.get(&key).await.map_err(unavailable)?;
-        Ok(Self { state: state.clone(), key, stored })
-    }
-}
-
-fn unavailable(error: CheckpointError) -> Failure {
-    Error::Checkpoint(error.to_string()).into()
 }

@@ -39,7 +39,7 @@ const ADVICE: [(&str, &str); 19] = [
 
 /// Hears the events of one load.
 #[derive(Clone)]
-pub(super) struct Journal {
+pub(in crate::sources) struct Journal {
     run: Run,
     counts: Arc<Mutex<Counts>>,
 }
@@ -51,12 +51,12 @@ struct Counts {
 }
 
 impl Journal {
-    pub(super) fn new(run: &Run, files: usize) -> Self {
+    pub(in crate::sources) fn new(run: &Run, files: usize) -> Self {
         let counts = Counts { rows: Some(vec![0; files]), rejects: 0 };
         Self { run: run.clone(), counts: Arc::new(counts.into()) }
     }
 
-    pub(super) fn hear(&self, event: Event<'_>) {
+    pub(in crate::sources) fn hear(&self, event: Event<'_>) {
         let (run, mut counts) = (&self.run, self.counts.lock());
         run.heartbeat();
         match event {
@@ -115,11 +115,11 @@ pub(super) fn some_of(mut names: impl Iterator<Item = String>) -> String {
     }
 }
 
-pub(super) fn count(number: u64, noun: &str) -> String {
+pub(in crate::sources) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-pub(super) fn failed(error: LoadError) -> Failure {
+pub(in crate::sources) fn failed(error: LoadError) -> Failure {
     match error {
         LoadError::Client(error) => error.into(),
         LoadError::Input(error) => unreadable(error),
@@ -161,6 +161,6 @@ fn refusal(problem: &str) -> Option<Code> {
     }
 }
 
-fn in_parameters(message: impl ToString) -> String {
+pub(in crate::sources) fn in_parameters(message: impl ToString) -> String {
     ADVICE.iter().fold(message.to_string(), |text, (flag, parameter)| text.replace(flag, parameter))
 }

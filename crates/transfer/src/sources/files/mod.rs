@@ -7,7 +7,7 @@ mod choice;
 mod folder;
 mod history;
 mod intent;
-mod journal;
+pub(super) mod journal;
 mod options;
 mod pattern;
 mod place;

@@ -1,0 +1,177 @@
+//! Reports over HTTP, from sources that an operator declares in a TOML file.
+
+mod declaration;
+mod destination;
+mod download;
+mod loading;
+mod metadata;
+mod oauth;
+mod request;
+#[cfg(test)]
+mod tests;
+mod values;
+mod web;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rowonce_load::Report;
+use rowonce_transport::async_trait;
+use rowonce_wire::transfer::DataSource;
+use rowonce_wire::{Code, Status};
+
+use self::declaration::{Declared, File};
+use self::destination::Destination;
+use self::download::Download;
+use self::oauth::Oauth;
+use self::request::Endpoint;
+use self::values::Values;
+use super::files::journal::count;
+use super::no_room;
+use crate::source::{Credentials, Draft, Failure, Grant, Params, Rules, Run, Source, invalid};
+
+const VERSION: u32 = 1;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+struct Http {
+    metadata: DataSource,
+    secrets: Vec<String>,
+    endpoint: Endpoint,
+    destination: Destination,
+    oauth: Option<Arc<Oauth>>,
+}
+
+/// Adds the file's sources to the others. An error names the line and the key.
+pub(super) fn add_declared(path: &Path, sources: &mut Vec<Arc<dyn Source>>) -> Result<(), Status> {
+    let text = read_text(path).map_err(invalid)?;
+    // No error quotes a line, which may hold the client's secret.
+    let at = |offset: usize, problem: &str| {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        invalid(format!("{}, line {line}: {problem}", path.display()))
+    };
+    let file: File = toml::from_str(&text)
+        .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+    if file.version.is_some_and(|version| version != VERSION) {
+        return Err(at(0, &format!("this rowonce reads only version = {VERSION}; upgrade it")));
+    }
+    if file.source.is_empty() {
+        return Err(at(0, "it declares no source; begin one with [[source]]"));
+    }
+    let mut ids: Vec<_> = sources.iter().map(|it| it.metadata().data_source_id).collect();
+    for declared in &file.source {
+        let (start, declared) = (declared.span().start, declared.get_ref());
+        let refuse = |problem: String| at(start, &format!("source {:?}: {problem}", declared.id));
+        if ids.contains(&declared.id) {
+            return Err(refuse("another source has that id".into()));
+        }
+        ids.push(declared.id.clone());
+        sources.push(Arc::new(Http::new(declared, path.parent().unwrap_or(path)).map_err(refuse)?));
+    }
+    Ok(())
+}
+
+fn read_text(path: &Path) -> Result<String, String> {
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let file = std::fs::File::open(path);
+    let read = file.and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot read {name}: {error}"))? as u64 > MAX_FILE_BYTES {
+        return Err(format!("{name} is over the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into()),
+        _ => Err(format!("{name} is not UTF-8; save it in that encoding")),
+    }
+}
+
+impl Http {
+    fn new(declared: &Declared, folder: &Path) -> Result<Self, String> {
+        let secrets = declared.parameter.iter().filter(|it| it.secret).map(|it| it.id.clone());
+        let oauth = declared.oauth.as_ref().map(|oauth| Oauth::new(oauth, folder)).transpose()?;
+        Ok(Self {
+            metadata: metadata::of(declared)?,
+            secrets: secrets.collect(),
+            endpoint: Endpoint::new(declared)?,
+            destination: Destination::new(declared)?,
+            oauth: oauth.map(Arc::new),
+        })
+    }
+
+    fn values(&self, params: &Params, run_time: Timestamp) -> Values {
+        Values::new(&self.metadata.parameters, &self.secrets, params, run_time)
+    }
+
+    /// There is no report if the day has no rows and there is no table to clear it in.
+    async fn fetch_and_load(&self, run: &Run, values: &Values) -> Result<Option<Report>, Failure> {
+        let folder =
+            tempfile::Builder::new().prefix("rowonce-report-").tempdir().map_err(no_room)?;
+        let download = Download::new(run, self.endpoint.request(values)?, self.oauth.as_ref())?;
+        let (pages, bytes) = run.unless_stopped(download.save(folder.path())).await??;
+        let table = run.table(&self.destination.place(values).0);
+        let infers =
+            !self.destination.has_schema() && run.client().find_table(&table).await?.is_none();
+        if infers && bytes == 0 {
+            return Ok(None);
+        }
+        let load = self.destination.load(run, values, &pages);
+        let report = loading::complete(run, load, folder.path(), pages.len()).await?;
+        // Types that were inferred from a header alone would not suit the next day's rows.
+        if infers && report.written == 0 {
+            run.client().delete_table_if_empty(&run.client().table(&table).await?).await?;
+        }
+        Ok(Some(report))
+    }
+}
+
+#[async_trait]
+impl Source for Http {
+    fn metadata(&self) -> DataSource {
+        self.metadata.clone()
+    }
+
+    fn rules(&self) -> Rules {
+        Rules { secrets: self.secrets.clone(), ..Rules::default() }
+    }
+
+    async fn check(&self, draft: &Draft<'_>) -> Result<(), Status> {
+        let values = self.values(draft.params, Timestamp::now());
+        self.endpoint.request(&values)?;
+        let table = draft.dataset.table(&self.destination.place(&values).0);
+        table.map(drop).map_err(|error| invalid(format!("params: they name no table: {error}")))
+    }
+
+    fn tables(&self, params: &Params, run_time: Timestamp) -> Vec<String> {
+        vec![self.destination.place(&self.values(params, run_time)).0]
+    }
+
+    async fn run(&self, run: &Run) -> Result<(), Failure> {
+        let values = self.values(run.params(), run.run_time());
+        let report = match loading::settle(run, &self.destination.load(run, &values, &[])).await? {
+            Some(report) => Some(report),
+            None => self.fetch_and_load(run, &values).await?,
+        };
+        let (table, partition) = self.destination.place(&values);
+        let (written, rejected) = report.map_or((0, 0), |it| (it.written, it.rejected));
+        run.info(format_args!("{table}${partition} now has {}", count(written, "row")));
+        if rejected > 0 {
+            run.warn(format_args!("Left out {}", count(rejected, "bad record")));
+        }
+        Ok(())
+    }
+
+    async fn authorize(&self, code: &str) -> Result<Grant, Status> {
+        match &self.oauth {
+            Some(oauth) => oauth.exchange(code).await,
+            None => Err(invalid("authorization_code: this data source takes none; leave it out")),
+        }
+    }
+
+    async fn accepts(&self, credentials: &Credentials) -> Result<bool, Status> {
+        let Some(oauth) = &self.oauth else { return Ok(false) };
+        match oauth.refresh(credentials).await {
+            Err(status) if status.code() == Code::Unauthenticated => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+}
