@@ -20,6 +20,8 @@ pub mod value;
 pub use batch::{Batch, Mark};
 pub use cells::{CellEncoder, Cells};
 pub use csv::{CsvEncoder, CsvField, CsvFields, CsvOptions, CsvRecord};
+#[doc(hidden)]
+pub use csv::{CsvSyntax, Respell, Respelled};
 pub use json::JsonEncoder;
 pub use message::{MessageType, MessageTypeError};
 pub use plan::Plan;

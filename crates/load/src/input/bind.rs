@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use rowonce_rows::schema::fold_name;
-use rowonce_rows::{CsvEncoder, CsvOptions, Plan, Schema};
+use parking_lot::Mutex;
+use rowonce_rows::{Plan, Schema};
 
-use super::csv::layout::{self, Header, Known, Layout};
-use super::csv::{self, names};
+use super::csv::binder::{Binder, Mapping};
+use super::csv::spelling::Rules;
+use super::infer::conventions::Conventions;
 use super::split::Splitter;
 use super::{Chunks, CsvDialect, Format, Input, InputError, Position};
 
@@ -23,17 +24,10 @@ pub(super) struct Binding {
     pub(super) starts: Vec<Position>,
     /// For each file, unless it is NDJSON.
     pub(super) mappings: Vec<Option<Arc<Mapping>>>,
+    pub(super) rules: Arc<Rules>,
+    /// Found only once a value needs them, which in a clean file none does.
+    conventions: Mutex<Option<Arc<Conventions>>>,
     notes: Vec<String>,
-}
-
-/// How the fields of a CSV file become columns.
-#[derive(PartialEq)]
-pub(super) struct Mapping {
-    /// The column of each field.
-    pub(super) columns: Vec<Option<usize>>,
-    pub(super) options: CsvOptions,
-    pub(super) header: Option<Vec<u8>>,
-    dialect: CsvDialect,
 }
 
 impl Bound {
@@ -72,14 +66,23 @@ impl Bound {
         let columns: Vec<_> = schema.fields().iter().map(|field| field.name.clone()).collect();
         let (plan, mut starts, mut mappings) = (Plan::new(schema), Vec::new(), Vec::new());
         let (mut notes, mut said) = (input.0.notes.clone(), HashSet::new());
+        let (rules, mut needs_evidence) = (Arc::new(Rules::new(input.options())?), false);
         for (index, file) in input.0.files.iter().enumerate() {
             if file.dialect.format == Format::Ndjson {
                 starts.push(ndjson_start(input, index)?);
                 mappings.push(None);
                 continue;
             }
-            let mut binder = Binder { input, plan: &plan, columns: &columns, notes: Vec::new() };
+            let mut binder = Binder {
+                input,
+                plan: &plan,
+                rules: &rules,
+                columns: &columns,
+                notes: Vec::new(),
+                needs_evidence: false,
+            };
             let (start, mapping) = binder.bind(index)?;
+            needs_evidence |= binder.needs_evidence;
             // Many files are usually alike, and so are their mappings and notes.
             let earlier = mappings.last().cloned().flatten();
             let same = earlier.filter(|earlier: &Arc<Mapping>| **earlier == mapping);
@@ -88,10 +91,35 @@ impl Bound {
             let fresh = binder.notes.into_iter().filter(|note| said.insert(note.clone()));
             notes.extend(fresh.map(|note| format!("{}: {note}", file.source.path.display())));
         }
-        if let Some((_, learned)) = input.0.inferred.get().filter(|(own, _)| own == schema) {
-            notes.extend_from_slice(learned);
+        let (input, conventions) = (input.clone(), Mutex::new(None));
+        let mut binding = Binding { input, plan, starts, mappings, rules, conventions, notes };
+        let mut learned = match binding.input.0.inferred.get() {
+            Some((own, learned)) if have_same_types(own, schema) => learned.clone(),
+            _ => Vec::new(),
+        };
+        if needs_evidence {
+            let conventions = Conventions::survey(&binding, false)?;
+            learned.extend_from_slice(&conventions.notes);
+            *binding.conventions.get_mut() = Some(conventions.into());
         }
-        Ok(Self(Arc::new(Binding { input: input.clone(), plan, starts, mappings, notes })))
+        let mut said: HashSet<_> = binding.notes.iter().cloned().collect();
+        binding.notes.extend(learned.into_iter().filter(|note| said.insert(note.clone())));
+        Ok(Self(Arc::new(binding)))
+    }
+}
+
+impl Binding {
+    /// The conventions, if they have been found.
+    pub(super) fn known_conventions(&self) -> Option<Arc<Conventions>> {
+        self.conventions.lock().clone()
+    }
+
+    /// The conventions. The first caller reads all records for them, and any other waits.
+    pub(super) fn conventions(&self) -> Result<Arc<Conventions>, InputError> {
+        match &mut *self.conventions.lock() {
+            Some(known) => Ok(known.clone()),
+            unknown => Ok(unknown.insert(Conventions::survey(self, true)?.into()).clone()),
+        }
     }
 }
 
@@ -102,6 +130,12 @@ impl fmt::Debug for Bound {
             .field("plan", self.plan())
             .finish_non_exhaustive()
     }
+}
+
+/// A key's columns are REQUIRED for the load alone.
+fn have_same_types(one: &Schema, other: &Schema) -> bool {
+    let [one, other] = [one, other].map(|it| it.fields().iter().map(|it| (&it.name, &it.kind)));
+    one.eq(other)
 }
 
 /// Behind the byte order mark and the lines to skip.
@@ -117,125 +151,4 @@ pub(super) fn ndjson_start(input: &Input, file: usize) -> Result<Position, Input
         }
     }
     Ok(start)
-}
-
-/// Binds one CSV file.
-struct Binder<'a> {
-    input: &'a Input,
-    plan: &'a Plan,
-    columns: &'a [String],
-    notes: Vec<String>,
-}
-
-impl Binder<'_> {
-    fn bind(&mut self, file: usize) -> Result<(Position, Mapping), InputError> {
-        let (dialect, given) = (self.input.file(file).dialect, self.input.options());
-        let layout = Layout::of(self.input, file, Known::Table(self.columns))?;
-        self.notes.extend(layout.note);
-        if let Some(rival) = dialect.rival {
-            self.notes.push(format!(
-                "fields are split at {}, though {} would fit too; --delimiter overrides",
-                csv::describe(dialect.delimiter),
-                csv::describe(rival),
-            ));
-        }
-        let columns = match &layout.header {
-            Some(header) => self.by_name(header)?,
-            None => self.by_position(layout.width),
-        };
-        if columns.len() == 1 && layout.width == 1 && given.delimiter.is_none() {
-            let note = "read as one column, in which a blank line is NULL; if it has more, pass \
-                        --delimiter";
-            self.notes.push(note.into());
-        }
-        let options = CsvOptions::default()
-            .delimiter(dialect.delimiter)
-            .null_markers(&given.null_markers)
-            .ignore_unknown(given.ignore_unknown_values);
-        if let Err(error) = CsvEncoder::new(self.plan, columns.iter().copied(), options.clone()) {
-            let at = layout.header.map_or(layout.data, |header| header.start);
-            let problem = match error.column() {
-                Some(name) => format!(
-                    "the header lacks the REQUIRED column {name:?}; add it to the file, or load \
-                     into a table where it is NULLABLE"
-                ),
-                None => error.to_string(),
-            };
-            return Err(layout::refuse(self.input, at, problem));
-        }
-        let dialect = CsvDialect {
-            delimiter: dialect.delimiter.into(),
-            quote: given.quote.byte().map(char::from),
-            header_line: layout.header.as_ref().map(|header| header.start.line + 1),
-            data_line: layout.data.line + 1,
-        };
-        let header = layout.header.filter(|_| layout.width > 1).map(|header| header.text);
-        Ok((layout.data, Mapping { columns, options, header, dialect }))
-    }
-
-    fn by_position(&self, width: usize) -> Vec<Option<usize>> {
-        let count = self.columns.len();
-        let spare = width.saturating_sub(count);
-        let spare = if self.input.options().ignore_unknown_values { spare } else { 0 };
-        (0..count).map(Some).chain(std::iter::repeat_n(None, spare)).collect()
-    }
-
-    fn by_name(&mut self, header: &Header) -> Result<Vec<Option<usize>>, InputError> {
-        let (cells, given) = (&header.cells, self.input.options());
-        let found = names::resolve(cells, self.columns);
-        let unknown: Vec<_> = cells
-            .iter()
-            .zip(&found)
-            .filter(|(_, found)| found.is_none())
-            .map(|(cell, _)| cell)
-            .collect();
-
-        // bq matches by position after a skipped header. That is safe while no name says otherwise.
-        let in_place = found.iter().enumerate().all(|(at, found)| found.is_none_or(|to| to == at));
-        let is_asked = given.skip_leading_rows.is_some() || unknown.len() == cells.len();
-        if !unknown.is_empty() && in_place && is_asked && cells.len() == self.columns.len() {
-            self.notes.push(format!(
-                "columns are matched by position, as the table has none named {}",
-                names::list(unknown)
-            ));
-            return Ok(self.by_position(cells.len()));
-        }
-        if unknown.len() == cells.len() || !unknown.is_empty() && !given.ignore_unknown_values {
-            let drop = if unknown.len() == cells.len() {
-                "check --delimiter"
-            } else if unknown.iter().all(|cell| cell.trim().is_empty()) {
-                "a header cell is empty, as behind a last delimiter, so pass \
-                 --ignore-unknown-values to leave its fields out"
-            } else {
-                "pass --ignore-unknown-values to leave such fields out"
-            };
-            let problem = format!(
-                "the table has no column named {}; {drop}, or pass --no-header \
-                 --skip-leading-rows {} to match columns by position",
-                names::list(unknown),
-                header.number,
-            );
-            return Err(layout::refuse(self.input, header.start, problem));
-        }
-
-        let mut absent = vec![true; self.columns.len()];
-        for (cell, &index) in
-            cells.iter().zip(&found).filter_map(|(cell, to)| Some((cell, to.as_ref()?)))
-        {
-            absent[index] = false;
-            let column = &self.columns[index];
-            if fold_name(cell) != fold_name(column) {
-                self.notes.push(format!("header {} is loaded as {column:?}", names::quoted(cell)));
-            }
-        }
-        if !unknown.is_empty() {
-            self.notes.push(format!("left out, as not in the table: {}", names::list(unknown)));
-        }
-        if absent.contains(&true) {
-            let absent = self.columns.iter().zip(absent).filter(|(_, absent)| *absent);
-            let absent = names::list(absent.map(|(column, _)| column));
-            self.notes.push(format!("left empty, as not in the header: {absent}"));
-        }
-        Ok(found)
-    }
 }

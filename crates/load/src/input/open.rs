@@ -67,7 +67,13 @@ fn check_arguments(listing: &Listing, options: &ReadOptions) -> Result<(), Input
         Some(b'"' | b'\r' | b'\n' | 0 | 0x80..) => {
             "--delimiter must be one ASCII character other than a quote or a line end"
         }
-        _ => return Ok(()),
+        _ if options.quote.byte().is_some_and(|quote| {
+            !quote.is_ascii_punctuation() || options.delimiter.unwrap_or(b',') == quote
+        }) =>
+        {
+            "--quote must be a punctuation mark other than the delimiter, or empty"
+        }
+        _ => return super::csv::spelling::Rules::new(options).map(drop),
     };
     Err(InputError::Usage(problem.into()))
 }
@@ -96,6 +102,9 @@ fn fingerprint(files: &[InputFile], options: &ReadOptions) -> u128 {
     for marker in &options.null_markers {
         hasher.update(&(marker.len() as u64).to_le_bytes());
         hasher.update(marker.as_bytes());
+    }
+    if files.iter().any(|file| file.dialect.format == Format::Csv) {
+        hasher.update(&options.csv_fingerprint());
     }
     hasher.digest128()
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rowonce_rows::CsvSyntax;
 use rowonce_rows::value::check_json;
 
 use super::csv::delimiter;
@@ -14,12 +15,20 @@ pub(super) struct Dialect {
     /// Never `Json`, which the source hands on as NDJSON.
     pub(super) format: Format,
     pub(super) delimiter: u8,
+    pub(super) quote: u8,
+    pub(super) is_padded: bool,
     /// Another delimiter that fits the first rows just as well.
     pub(super) rival: Option<u8>,
     /// The byte by which lines are counted.
     pub(super) line_end: u8,
     /// Behind the byte order mark and the `sep=` line. Its `file` is not set.
     pub(super) start: Position,
+}
+
+impl Dialect {
+    pub(super) fn syntax(self) -> CsvSyntax {
+        CsvSyntax { delimiter: self.delimiter, quote: self.quote, is_padded: self.is_padded }
+    }
 }
 
 /// What a file is, and what to do about it.
@@ -70,7 +79,15 @@ pub(super) fn columnar(
         (None, _) => return Ok(None),
     };
     let start = Position::default();
-    Ok(Some(Dialect { format, delimiter: 0, rival: None, line_end: b'\n', start }))
+    Ok(Some(Dialect {
+        format,
+        delimiter: 0,
+        quote: 0,
+        is_padded: false,
+        rival: None,
+        line_end: b'\n',
+        start,
+    }))
 }
 
 pub(super) fn dialect(
@@ -103,7 +120,17 @@ pub(super) fn dialect(
     let format = options.format.or(named).unwrap_or(by_content);
     let format = if format == Format::Json { Format::Ndjson } else { format };
     let start = Position { offset: (head.len() - text.len()) as u64, ..Position::default() };
-    let mut dialect = Dialect { format, delimiter: usual, rival: None, line_end: b'\n', start };
+    // UTF-8 never holds this byte.
+    let quote = options.quote.byte().unwrap_or(0xff);
+    let mut dialect = Dialect {
+        format,
+        delimiter: usual,
+        quote,
+        is_padded: false,
+        rival: None,
+        line_end: b'\n',
+        start,
+    };
 
     let skipped = options.skip_leading_rows.unwrap_or(0);
     if format == Format::Ndjson {
@@ -114,18 +141,18 @@ pub(super) fn dialect(
     }
     dialect.line_end = line_end(text);
     let mut declared = None;
-    if let Some((delimiter, length)) = delimiter::declared(text) {
+    if let Some((delimiter, length)) = delimiter::declared(text).filter(|_| !options.strict) {
         dialect.start = start.after(&text[..length], dialect.line_end);
         (declared, text) = (Some(delimiter), &text[length..]);
     }
+    let rows = skip_lines(text, skipped.saturating_sub(1), dialect.line_end);
+    let rows = if rows.is_empty() { text } else { rows };
     (dialect.delimiter, dialect.rival) = match options.delimiter.or(declared) {
         Some(delimiter) => (delimiter, None),
-        None => {
-            let rows = skip_lines(text, skipped.saturating_sub(1), dialect.line_end);
-            let rows = if rows.is_empty() { text } else { rows };
-            delimiter::detect(rows, usual, options.header == Some(true))
-        }
+        None if !options.detects() => (b',', None),
+        None => delimiter::detect(rows, dialect.syntax(), options.header == Some(true)),
     };
+    dialect.is_padded = !options.strict && delimiter::is_padded(rows, dialect.syntax());
     Ok(dialect)
 }
 

@@ -109,14 +109,14 @@ pub(super) fn whole_records(
 
 fn last_record_end(dialect: Dialect, text: &[u8]) -> Option<usize> {
     match dialect.format {
-        Format::Csv => quotes::last_record_end(text, dialect.delimiter),
+        Format::Csv => quotes::last_record_end(text, dialect.syntax()),
         _ => memchr::memrchr(b'\n', text).map(|at| at + 1),
     }
 }
 
 fn too_long(source: &Source, dialect: Dialect, start: Position, record: &[u8]) -> InputError {
     let runaway = (dialect.format == Format::Csv)
-        .then(|| quotes::runaway(record, dialect.delimiter))
+        .then(|| quotes::runaway(record, dialect.syntax()))
         .flatten();
     let (at, remedy) = match runaway {
         Some(quote) => (quote, "close the quote that opens on this line"),

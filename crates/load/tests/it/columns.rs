@@ -61,8 +61,9 @@ fn unknown_column_is_dropped_only_when_asked() {
 }
 
 #[test]
-fn last_delimiter_in_the_header_is_named_as_the_cause() {
-    assert_says(csv("id,name,\n1,Ada,\n").load_error("id:INT64,name"), &["last delimiter"]);
+fn unnamed_column_is_passed_over_only_if_it_is_empty() {
+    csv("id,name,\n1,Ada,\n").load("id:INT64,name").assert_rows(&[["1", "Ada"]]);
+    assert_says(csv(",id,name\n0,1,Ada\n").load_error("id:INT64,name"), &["no column named \"\""]);
 }
 
 #[test]

@@ -84,8 +84,9 @@ impl Table {
                 let is_same = match field.kind {
                     _ if given == stored => true,
                     Type::String => false,
+                    Type::Json => serde_json::from_str(stored).is_ok_and(|it: String| it == given),
                     // Only STRING has an empty value, and CSV often quotes a missing one.
-                    _ if given.trim().is_empty() => stored == NULL,
+                    _ if matches!(given.trim(), "" | "NA") => stored == NULL,
                     Type::Int64 | Type::Float64 | Type::Numeric | Type::BigNumeric => {
                         exact(given) == exact(stored)
                     }

@@ -35,7 +35,10 @@ fn text_above_text_is_the_header_and_that_is_reported() {
 
 #[test]
 fn row_of_missing_values_is_not_a_header() {
-    csv(",\n1,2\n").infer().assert_rows(&[[NULL, NULL], ["1", "2"]]);
+    csv(",\n1,2\n")
+        .with(|it| it.keep_empty_rows = true)
+        .infer()
+        .assert_rows(&[[NULL, NULL], ["1", "2"]]);
     let marked = csv("NA,NA\n1,2\n").with(|it| it.null_markers = vec!["NA".into()]);
     marked.infer().assert_rows(&[[NULL, NULL], ["1", "2"]]);
 }
@@ -57,13 +60,15 @@ fn header_alone_gives_columns_and_no_rows() {
 }
 
 #[test]
-fn title_is_refused_with_the_flag_that_skips_it() {
+fn title_is_left_out_with_or_without_the_flag_that_skips_it() {
     for title in ["Sales\n\n", "Sales,,\n,,\n", "Sales\nPrinted,today\n"] {
         let files = csv(format!("{title}id,name,n\n1,Ada,5\n2,Bob,6\n"));
-        assert_says(files.infer_error(), &["title", "--skip-leading-rows 3"]);
-        let loaded = files.with(|it| it.skip_leading_rows = Some(3)).infer();
-        assert_eq!(loaded.columns(), "id:INT64,name:STRING,n:INT64");
-        loaded.assert_rows(&[["1", "Ada", "5"], ["2", "Bob", "6"]]);
+        let unasked = files.infer();
+        unasked.assert_note(&["title", "line 3"]);
+        for loaded in [unasked, files.with(|it| it.skip_leading_rows = Some(3)).infer()] {
+            assert_eq!(loaded.columns(), "id:INT64,name:STRING,n:INT64");
+            loaded.assert_rows(&[["1", "Ada", "5"], ["2", "Bob", "6"]]);
+        }
     }
 }
 
@@ -90,7 +95,7 @@ fn one_column_of_decimal_commas_is_not_split_unasked() {
     let files = csv("price\n1,5\n2,5\n");
     assert_says(files.infer_error(), &["one column", "--delimiter"]);
     let files = files.with(|it| it.delimiter = Some(b';'));
-    files.infer().assert_rows(&[["1,5"], ["2,5"]]);
+    files.infer().assert_rows(&[["1.5"], ["2.5"]]);
 }
 
 #[test]

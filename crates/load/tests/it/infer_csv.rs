@@ -34,11 +34,12 @@ fn what_a_type_would_change_stays_text() {
         &["+4930123456"],
         &["0E0", "12E3"],
         &["Nan", "Inf"],
-        &["yes", "no"],
+        &["Y", "N"],
+        &["NO", "SI"],
         &["true", "1"],
         &["1.5", "1e999"],
         &["1234567890123456789012345678901234567890"],
-        &["1,234", "1,5"],
+        &["1,234"],
         &["01/02/2024"],
         &["2023-02-29"],
         &["12:30"],
@@ -57,7 +58,7 @@ fn point_that_may_group_thousands_stays_text_between_semicolons() {
     let loaded = csv("a;b;c\n1.234;1.234;0.125\n999;2.5;1.125\n").infer();
     assert_eq!(loaded.columns(), "a:STRING,b:FLOAT64,c:FLOAT64");
     assert_eq!(loaded.rows[0], ["1.234", "1.234", "0.125"]);
-    loaded.assert_note(&["thousands", "\"a\"", "--schema"]);
+    loaded.assert_note(&["thousands", "\"a\"", "--decimal-mark"]);
     assert_eq!(column(&["1.234", "999"]).columns(), "n:INT64,v:FLOAT64");
 }
 
@@ -78,11 +79,13 @@ fn malformed_record_changes_no_type() {
 }
 
 #[test]
-fn na_is_null_only_when_asked() {
+fn na_is_null_among_numbers_unless_other_markers_are_given() {
     let files = csv("id,mass\n1,3750\n2,NA\n");
     let loaded = files.infer();
-    loaded.assert_rows(&[["1", "3750"], ["2", "NA"]]);
-    loaded.assert_note(&["\"mass\"", "--null-marker='NA'"]);
+    loaded.assert_rows(&[["1", "3750"], ["2", NULL]]);
+    loaded.assert_note(&["\"mass\"", "--null-marker=''"]);
+    let files = files.with(|it| it.null_markers = vec![String::new()]);
+    files.infer().assert_rows(&[["1", "3750"], ["2", "NA"]]);
     let loaded = files.with(|it| it.null_markers = vec!["NA".into()]).infer();
     assert_eq!(loaded.columns(), "id:INT64,mass:INT64");
     loaded.assert_rows(&[["1", "3750"], ["2", NULL]]);
@@ -92,7 +95,8 @@ fn na_is_null_only_when_asked() {
 fn inferred_schema_holds_every_generated_value() {
     for seed in 0..400 {
         let table = generate::Table::new(seed);
-        let files = csv(table.csv(false)).with(|it| it.header = Some(true));
+        let files =
+            csv(table.csv(false)).with(|it| (it.header, it.keep_empty_rows) = (Some(true), true));
         table.assert_held_by(&files.infer());
     }
 }

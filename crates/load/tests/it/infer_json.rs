@@ -38,10 +38,18 @@ fn numbers_that_are_printed_as_strings_load_back_as_numbers() {
 }
 
 #[test]
-fn scalars_of_different_types_become_text_as_written() {
+fn scalars_of_different_types_become_json_as_written() {
     let loaded = ndjson("{\"v\":\"x\"}\n{\"v\":1.50}\n{\"v\":false}\n").infer();
-    loaded.assert_rows(&[["x"], ["1.50"], ["false"]]);
-    loaded.assert_note(&["\"v\" is STRING"]);
+    loaded.assert_rows(&[["\"x\""], ["1.50"], ["false"]]);
+    loaded.assert_note(&["\"v\" is JSON", "differ in type"]);
+}
+
+#[test]
+fn numbers_that_no_type_holds_become_text_with_a_note() {
+    let huge = "9".repeat(40);
+    let loaded = ndjson(format!("{{\"v\":1}}\n{{\"v\":{huge}}}")).infer();
+    loaded.assert_rows(&[["1"], [&huge]]);
+    loaded.assert_note(&["\"v\" is STRING", "numeric"]);
 }
 
 #[test]
@@ -116,7 +124,7 @@ fn tree(rng: &mut Rng, depth: u32) -> Value {
     }
 }
 
-/// A table has no absent keys and no NULL arrays, and mixed scalars are text.
+/// A table has no absent keys and no NULL arrays.
 fn holds(stored: &Value, given: &Value) -> bool {
     match (stored, given) {
         (Value::Object(stored), Value::Object(given)) => {
@@ -127,9 +135,6 @@ fn holds(stored: &Value, given: &Value) -> bool {
             stored.len() == given.len() && stored.iter().zip(given).all(|(a, b)| holds(a, b))
         }
         (Value::Array(stored), Value::Null) => stored.is_empty(),
-        (Value::String(text), Value::Number(_) | Value::Bool(_)) => {
-            serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *given)
-        }
         _ => stored == given,
     }
 }

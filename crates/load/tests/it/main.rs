@@ -1,5 +1,7 @@
 //! Reads files through the public `input` API, and checks the rows as a table would hold them.
 
+mod as_saved;
+mod as_typed;
 mod chunks;
 mod columns;
 mod compression;
@@ -15,5 +17,6 @@ mod listings;
 mod objects;
 mod rejects;
 mod sources;
+mod strict;
 mod support;
 mod values;

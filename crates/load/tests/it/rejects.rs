@@ -68,7 +68,8 @@ fn null_in_a_required_column_is_rejected() {
 
 #[test]
 fn text_that_may_mean_null_suggests_the_marker() {
-    assert_says(&csv("a,b\n1,\\N\n").load("a,b:INT64").rejects[0], &["--null-marker='\\N'"]);
+    let files = csv("a,b\n1,\\N\n").with(|it| it.null_markers = vec!["NA".into()]);
+    assert_says(&files.load("a,b:INT64").rejects[0], &["--null-marker='\\N'"]);
 }
 
 #[test]

@@ -6,7 +6,8 @@ use crate::support::{NULL, assert_says, csv, ndjson};
 fn zero_false_and_the_empty_string_are_not_null() {
     let json = ndjson("{\"i\":0,\"n\":0,\"b\":false,\"s\":\"\"}\n{\"s\":null}\n");
     for files in [csv("i,n,b,s\n0,0,false,\"\"\n,,,\n"), json] {
-        let loaded = files.load("i:INT64,n:NUMERIC,b:BOOL,s:STRING");
+        let loaded =
+            files.with(|it| it.keep_empty_rows = true).load("i:INT64,n:NUMERIC,b:BOOL,s:STRING");
         loaded.assert_rows(&[["0", "0", "false", ""], [NULL; 4]]);
     }
 }
@@ -36,8 +37,9 @@ fn decimals_are_stored_digit_for_digit() {
 fn value_is_rejected_rather_than_rounded_or_guessed() {
     for (kind, value) in [
         ("NUMERIC", "0.1234567891"),
-        ("NUMERIC", "1,5"),
-        ("FLOAT64", "1,234.5"),
+        ("NUMERIC", "1,500"),
+        ("INT64", "1,5"),
+        ("FLOAT64", "1,23.5"),
         ("INT64", "9223372036854775808"),
         ("DATE", "01/02/2024"),
         ("TIMESTAMP", "1709208000"),
@@ -88,7 +90,8 @@ fn printed_rows_load_back_unchanged() {
     let schema = schema.collect::<Vec<_>>().join(",");
     let row = |at: usize| columns.map(|(_, it)| format!("\"{}\"", it[at].replace('"', "\"\"")));
     let content = [row(0).join(","), row(1).join(","), ",".repeat(columns.len() - 1)].join("\n");
-    let first = csv(content).with(|it| it.header = Some(false)).load(&schema);
+    let first =
+        csv(content).with(|it| (it.header, it.keep_empty_rows) = (Some(false), true)).load(&schema);
     assert_eq!((first.rows.len(), &first.rejects), (3, &vec![]));
 
     let second = ndjson(&first.ndjson).load(&schema);

@@ -1,10 +1,13 @@
 //! Rows written as CSV.
 
+mod respell;
 mod tokenizer;
 
 use std::fmt;
+use std::sync::Arc;
 
-pub use tokenizer::{CsvField, CsvFields, CsvRecord};
+pub use respell::{Respell, Respelled};
+pub use tokenizer::{CsvField, CsvFields, CsvRecord, CsvSyntax};
 
 use crate::json::Reader;
 use crate::json::syntax::Source;
@@ -39,13 +42,21 @@ pub struct CsvEncoder {
     options: CsvOptions,
     /// Bit n is set if a null marker is n bytes long, or the field is empty.
     null_lengths: u64,
+    /// A record may end after this many fields.
+    fewest_fields: usize,
+    buffers: Buffers,
+}
+
+#[derive(Clone, Default)]
+struct Buffers {
     unquoted: Vec<u8>,
+    respelled: Vec<u8>,
 }
 
 /// The dialect of a CSV file. The default has commas and no null markers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CsvOptions {
-    delimiter: u8,
+    syntax: CsvSyntax,
     null_markers: Vec<String>,
     ignore_unknown: bool,
 }
@@ -56,12 +67,18 @@ struct Cell {
     column: Option<Column>,
     /// The column's kind, if its usual spelling cannot hold a delimiter or be a null marker.
     shortcut: Option<Kind>,
+    respell: Option<Arc<dyn Respell>>,
 }
 
 impl CsvOptions {
     /// The byte between fields: any ASCII character but a quote, CR or LF.
     pub fn delimiter(self, delimiter: u8) -> Self {
-        Self { delimiter, ..self }
+        Self { syntax: CsvSyntax { delimiter, ..self.syntax }, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn syntax(self, syntax: CsvSyntax) -> Self {
+        Self { syntax, ..self }
     }
 
     /// Texts that mean NULL in any column, where unquoted.
@@ -83,8 +100,11 @@ impl CsvOptions {
     fn shortcut(&self, column: &Column) -> Option<Kind> {
         let is_value =
             |marker: &String| column.write_text(marker.as_bytes(), &mut Output::default()).is_ok();
-        let clashes = self.delimiter.is_ascii_alphanumeric()
-            || b"\0+-.: ".contains(&self.delimiter)
+        let CsvSyntax { delimiter, quote, is_padded } = self.syntax;
+        let is_in_values = |byte: u8| byte.is_ascii_alphanumeric() || b"\0+-.: ".contains(&byte);
+        let clashes = is_in_values(delimiter)
+            || is_in_values(quote)
+            || column.kind == Kind::String && (quote != b'"' || is_padded)
             || column.kind != Kind::String && self.null_markers.iter().any(is_value);
         column.plain.filter(|_| !clashes)
     }
@@ -92,7 +112,7 @@ impl CsvOptions {
 
 impl Default for CsvOptions {
     fn default() -> Self {
-        Self { delimiter: b',', null_markers: Vec::new(), ignore_unknown: false }
+        Self { syntax: CsvSyntax::rfc_4180(b','), null_markers: Vec::new(), ignore_unknown: false }
     }
 }
 
@@ -107,18 +127,25 @@ impl CsvEncoder {
         columns: impl IntoIterator<Item = Option<usize>>,
         options: CsvOptions,
     ) -> Result<Self, RowError> {
-        if matches!(options.delimiter, b'"' | b'\r' | b'\n' | 0x80..) {
+        let CsvSyntax { delimiter, quote, .. } = options.syntax;
+        if delimiter == quote || matches!(delimiter, b'\r' | b'\n' | 0x80..) {
             let expected = "an ASCII delimiter other than a quote or a line end";
-            return Err(RowError::expecting(expected).found([options.delimiter]));
+            return Err(RowError::expecting(expected).found([delimiter]));
         }
         let mut row = plan.row();
         row.records += 1;
         let mut cell = |index: Option<usize>| {
-            let Some(index) = index else { return Ok(Cell { column: None, shortcut: None }) };
+            let Some(index) = index else {
+                return Ok(Cell { column: None, shortcut: None, respell: None });
+            };
             let missing = || RowError::expecting("the index of a column").found(index.to_string());
             let column = row.fields.get_mut(index).ok_or_else(missing)?;
             column.fill(row.records).map_err(|error| error.within(column.name()))?;
-            Ok(Cell { shortcut: options.shortcut(column), column: Some(column.clone()) })
+            Ok(Cell {
+                shortcut: options.shortcut(column),
+                column: Some(column.clone()),
+                respell: None,
+            })
         };
         let cells = columns.into_iter().map(&mut cell).collect::<Result<Box<_>, RowError>>()?;
         row.check_required()?;
@@ -127,7 +154,24 @@ impl CsvEncoder {
         }
         let lengths = options.null_markers.iter().map(|marker| 1 << marker.len().min(63));
         let null_lengths = lengths.fold(1, |all, length| all | length);
-        Ok(Self { cells, options, null_lengths, unquoted: Vec::new() })
+        let (fewest_fields, buffers) = (cells.len(), Buffers::default());
+        Ok(Self { cells, options, null_lengths, fewest_fields, buffers })
+    }
+
+    /// Has the values of this field rewritten. A field that is skipped can only be refused.
+    #[doc(hidden)]
+    pub fn respell(&mut self, field: usize, respell: Arc<dyn Respell>) {
+        let cell = &mut self.cells[field];
+        cell.shortcut = cell.shortcut.filter(|_| !respell.doubts_usual());
+        cell.respell = Some(respell);
+    }
+
+    /// Lets a record end after this many fields, but not before the last REQUIRED one.
+    #[doc(hidden)]
+    pub fn allow_short(&mut self, fewest_fields: usize) {
+        let is_required = |cell: &Cell| cell.column.as_ref().is_some_and(Column::is_required);
+        let required = self.cells.iter().rposition(is_required).map_or(0, |last| last + 1);
+        self.fewest_fields = fewest_fields.max(required);
     }
 
     /// Adds the record at the start of `input`, and returns its length with its line end.
@@ -140,7 +184,7 @@ impl CsvEncoder {
 
     #[inline(always)]
     fn record(&mut self, input: &[u8], out: &mut Output) -> Result<usize, RowError> {
-        let (delimiter, last) = (self.options.delimiter, self.cells.len() - 1);
+        let (delimiter, last) = (self.options.syntax.delimiter, self.cells.len() - 1);
         let start = out.open(Tag::ROW);
         let mut at = 0;
         for (index, cell) in self.cells.iter_mut().enumerate() {
@@ -154,9 +198,13 @@ impl CsvEncoder {
             };
             let end = match cell.write_usual(text, delimiter, self.null_lengths, out) {
                 Some(length) => at + length,
-                None => cell.write_any(input, at, &self.options, &mut self.unquoted, start, out)?,
+                None => cell.write_any(input, at, &self.options, &mut self.buffers, start, out)?,
             };
             if (input.get(end) == Some(&delimiter)) == (index == last) {
+                if index != last && index + 1 >= self.fewest_fields {
+                    at = end;
+                    break;
+                }
                 return Err(RowError::expecting("one field for each column").at(end));
             }
             at = end + usize::from(index != last);
@@ -168,9 +216,8 @@ impl CsvEncoder {
     /// A stray or missing delimiter puts values in the wrong columns, so it is the better reason.
     #[cold]
     fn explain(&self, input: &[u8], error: RowError) -> RowError {
-        let (record, wanted) =
-            (CsvFields::new(input, self.options.delimiter).finish(), self.cells.len());
-        if record.fields == wanted || record.error.is_some() {
+        let (record, wanted) = (self.options.syntax.fields(input).finish(), self.cells.len());
+        if (self.fewest_fields..=wanted).contains(&record.fields) || record.error.is_some() {
             // The walk has named the column already, if it got as far as the bad quote.
             return record.error.filter(|fault| fault.offset() != error.offset()).unwrap_or(error);
         }
@@ -231,64 +278,72 @@ impl Cell {
         input: &[u8],
         at: usize,
         options: &CsvOptions,
-        unquoted: &mut Vec<u8>,
+        buffers: &mut Buffers,
         row_start: usize,
         out: &mut Output,
     ) -> Result<usize, RowError> {
         let mut fault = None;
-        let (field, end) = tokenizer::read_field(input, at, options.delimiter, &mut fault);
-        let Some(column) = &mut self.column else { return fault.map_or(Ok(end), Err) };
+        let (field, end) = tokenizer::read_field(input, at, options.syntax, &mut fault);
         let written = match fault {
             Some(fault) => Err(fault),
-            None => write_field(
-                column,
-                field.text_in(unquoted),
-                field.is_quoted(),
-                options,
-                row_start,
-                out,
-            ),
+            None => self.write_field(field, options, buffers, row_start, out),
         };
-        written.map(|()| end).map_err(|error| error.at(at).within(column.name()))
+        written.map(|()| end).map_err(|error| match &self.column {
+            Some(column) => error.at(at).within(column.name()),
+            None => error.at(at),
+        })
+    }
+
+    fn write_field(
+        &mut self,
+        field: CsvField<'_>,
+        options: &CsvOptions,
+        Buffers { unquoted, respelled }: &mut Buffers,
+        row_start: usize,
+        out: &mut Output,
+    ) -> Result<(), RowError> {
+        let (exact, quoted) = (field.text_in(unquoted), field.is_quoted());
+        let kind = self.column.as_ref().map(|column| column.kind);
+        let text = if kind == Some(Kind::String) { exact } else { exact.trim_ascii() };
+        let is_marker = !quoted && (options.is_marker(exact) || options.is_marker(text));
+        let verdict = match &self.respell {
+            _ if is_marker => Respelled::Null,
+            Some(respell) if !text.is_empty() => {
+                respelled.clear();
+                respell.respell(text, respelled).map_err(|error| error.found(text))?
+            }
+            _ => Respelled::Same,
+        };
+        let Some(column) = &mut self.column else { return Ok(()) };
+        let empty_is_value = match column.kind {
+            Kind::String => quoted || column.is_required() || !options.null_markers.is_empty(),
+            Kind::Bytes => quoted || column.is_required(),
+            _ => false,
+        };
+        if verdict == Respelled::Null || text.is_empty() && !empty_is_value {
+            return column.accept_null().map_err(|error| error.found(exact));
+        } else if verdict == Respelled::Written {
+            return column.write_text(respelled, out).map_err(|error| error.found(text));
+        }
+        match (column.kind, text) {
+            (Kind::Struct | Kind::Array, _) | (Kind::Range, [b'{', ..]) => {
+                let source = Source::for_row(text, true, row_start);
+                Reader { source, ignore_unknown: options.ignore_unknown, keeps_json_null: false }
+                    .document(column, out)
+            }
+            // Files with semicolons tend to come from where `1.000` is a thousand.
+            (Kind::Int64, [.., b'.', b'0', b'0', b'0']) if options.syntax.delimiter == b';' => {
+                Err(RowError::expecting("an INT64 without a point, which may separate thousands")
+                    .found(text))
+            }
+            _ => column.write_text(text, out),
+        }
     }
 }
 
 impl fmt::Debug for CsvEncoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CsvEncoder").field("options", &self.options).finish_non_exhaustive()
-    }
-}
-
-fn write_field(
-    column: &mut Column,
-    exact: &[u8],
-    quoted: bool,
-    options: &CsvOptions,
-    row_start: usize,
-    out: &mut Output,
-) -> Result<(), RowError> {
-    let text = if column.kind == Kind::String { exact } else { exact.trim_ascii() };
-    let is_marker = !quoted && (options.is_marker(exact) || options.is_marker(text));
-    let empty_is_value = match column.kind {
-        Kind::String => quoted || column.is_required() || !options.null_markers.is_empty(),
-        Kind::Bytes => quoted || column.is_required(),
-        _ => false,
-    };
-    if is_marker || text.is_empty() && !empty_is_value {
-        return column.accept_null().map_err(|error| error.found(exact));
-    }
-    match (column.kind, text) {
-        (Kind::Struct | Kind::Array, _) | (Kind::Range, [b'{', ..]) => {
-            let source = Source::for_row(text, true, row_start);
-            Reader { source, ignore_unknown: options.ignore_unknown, keeps_json_null: false }
-                .document(column, out)
-        }
-        // Files with semicolons tend to come from where `1.000` is a thousand.
-        (Kind::Int64, [.., b'.', b'0', b'0', b'0']) if options.delimiter == b';' => {
-            Err(RowError::expecting("an INT64 without a point, which may separate thousands")
-                .found(text))
-        }
-        _ => column.write_text(text, out),
     }
 }
 

@@ -23,9 +23,20 @@ use crate::scan::{self, Lanes};
 #[derive(Clone, Debug)]
 pub struct CsvFields<'a> {
     input: &'a [u8],
-    delimiter: u8,
+    syntax: CsvSyntax,
     record: CsvRecord,
     ended: bool,
+}
+
+/// The bytes that give a record its structure.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CsvSyntax {
+    pub delimiter: u8,
+    /// One that UTF-8 never holds turns quoting off.
+    pub quote: u8,
+    /// Whether spaces before a field are no part of it, as in `1, "Ada"`.
+    pub is_padded: bool,
 }
 
 /// One field of a record.
@@ -34,7 +45,8 @@ pub struct CsvField<'a> {
     /// Without the outer quotes, but with inner ones still doubled.
     raw: &'a [u8],
     quoted: bool,
-    has_doubled_quotes: bool,
+    /// The quote, if there is one inside.
+    doubled: Option<u8>,
 }
 
 /// The extent of a record.
@@ -52,10 +64,22 @@ pub struct CsvRecord {
     pub error: Option<RowError>,
 }
 
+impl CsvSyntax {
+    pub fn rfc_4180(delimiter: u8) -> Self {
+        Self { delimiter, quote: b'"', is_padded: false }
+    }
+
+    /// Starts on the record at the start of `input`.
+    #[inline]
+    pub fn fields(self, input: &[u8]) -> CsvFields<'_> {
+        CsvFields { input, syntax: self, record: CsvRecord::default(), ended: false }
+    }
+}
+
 impl<'a> CsvFields<'a> {
     /// Starts on the record at the start of `input`.
     pub fn new(input: &'a [u8], delimiter: u8) -> Self {
-        Self { input, delimiter, record: CsvRecord::default(), ended: false }
+        CsvSyntax::rfc_4180(delimiter).fields(input)
     }
 
     /// Skips the fields that remain, and describes the whole record.
@@ -74,11 +98,10 @@ impl<'a> Iterator for CsvFields<'a> {
             return None;
         }
         let record = &mut self.record;
-        let (field, end) =
-            read_field(self.input, record.consumed, self.delimiter, &mut record.error);
+        let (field, end) = read_field(self.input, record.consumed, self.syntax, &mut record.error);
         record.fields += 1;
         record.consumed = end + 1;
-        if self.input.get(end) != Some(&self.delimiter) {
+        if self.input.get(end) != Some(&self.syntax.delimiter) {
             self.ended = true;
             record.consumed = after_line_end(self.input, end);
             record.complete = !matches!(self.input[end..], [] | [b'\r']);
@@ -96,7 +119,7 @@ impl<'a> CsvField<'a> {
     /// The field's content. Only one with doubled quotes is copied.
     #[inline]
     pub fn text(&self) -> Cow<'a, [u8]> {
-        if !self.has_doubled_quotes {
+        if self.doubled.is_none() {
             return self.raw.into();
         }
         let mut text = Vec::new();
@@ -109,12 +132,10 @@ impl<'a> CsvField<'a> {
     where
         'a: 'b,
     {
-        if !self.has_doubled_quotes {
-            return self.raw;
-        }
+        let Some(doubled) = self.doubled else { return self.raw };
         buffer.clear();
         let mut rest = self.raw;
-        while let Some(quote) = memchr::memchr(b'"', rest) {
+        while let Some(quote) = memchr::memchr(doubled, rest) {
             buffer.extend_from_slice(&rest[..=quote]);
             rest = &rest[quote + 2..];
         }
@@ -127,20 +148,23 @@ impl<'a> CsvField<'a> {
 #[inline]
 pub(super) fn read_field<'a>(
     input: &'a [u8],
-    at: usize,
-    delimiter: u8,
+    mut at: usize,
+    CsvSyntax { delimiter, quote: mark, is_padded }: CsvSyntax,
     fault: &mut Option<RowError>,
 ) -> (CsvField<'a>, usize) {
+    while is_padded && input.get(at) == Some(&b' ') {
+        at += 1;
+    }
     let separator = |from| find(input, from, [delimiter, b'\n', b'\r']);
-    if input.get(at) != Some(&b'"') {
+    if input.get(at) != Some(&mark) {
         let end = separator(at);
-        return (CsvField { raw: &input[at..end], quoted: false, has_doubled_quotes: false }, end);
+        return (CsvField { raw: &input[at..end], quoted: false, doubled: None }, end);
     }
-    let (mut quote, mut has_doubled_quotes) = (find(input, at + 1, [b'"']), false);
-    while input.get(quote + 1) == Some(&b'"') {
-        (quote, has_doubled_quotes) = (find(input, quote + 2, [b'"']), true);
+    let (mut quote, mut doubled) = (find(input, at + 1, [mark]), None);
+    while input.get(quote + 1) == Some(&mark) {
+        (quote, doubled) = (find(input, quote + 2, [mark]), Some(mark));
     }
-    let field = CsvField { raw: &input[at + 1..quote], quoted: true, has_doubled_quotes };
+    let field = CsvField { raw: &input[at + 1..quote], quoted: true, doubled };
     let (end, expected) = match input.get(quote + 1) {
         None if quote == input.len() => (quote, "a closing quote for the field"),
         Some(&next) if next != delimiter && next != b'\n' && next != b'\r' => (

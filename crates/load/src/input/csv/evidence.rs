@@ -1,12 +1,16 @@
 //! Weighs whether a row is a header, from how its cells differ from those below.
 
 use super::head::Row;
+use super::spelling::moment::Moment;
+use super::spelling::words;
 use crate::input::infer::scalar::Seen;
 
 /// What a cell looks like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Look {
-    Empty,
+    Blank,
+    /// A word for NULL.
+    Missing,
     /// Could be a name.
     Text,
     /// A number, a date, a code, an address: something that seldom names a column.
@@ -37,13 +41,19 @@ impl Look {
         let is_address =
             has(b'@') && has(b'.') && !has(b' ') || text.starts_with(b"http") && has(b'/');
         match text {
-            _ if text.is_empty() || is_marker || super::null_like(text).is_some() => Self::Empty,
+            [] => Self::Blank,
+            // In another case, as `Na` or `nat`, it may well be a name.
+            _ if is_marker || words::null(text).is_some_and(|word| word.as_bytes() == text) => {
+                Self::Missing
+            }
+            b"n/a" | b"null" | b"Null" | b"nan" => Self::Missing,
             [b'1', b'9', _, _, rest @ ..] | [b'2', b'0', _, _, rest @ ..]
                 if is_figures && matches!(rest, [] | [b'-', _, _] | [b'-', _, _, b'-', _, _]) =>
             {
                 Self::Period
             }
             _ if is_figures || is_address || Seen::of_field(text).is_typed() => Self::Value,
+            _ if Moment::read(text).is_some() => Self::Period,
             _ => Self::Text,
         }
     }
@@ -51,8 +61,12 @@ impl Look {
 
 pub(super) fn weigh(first: &Row, below: &[Row]) -> Verdict {
     // A repeat of the row itself, as in files that were joined, shows nothing.
-    let below: Vec<_> =
-        below.iter().filter(|row| row.width == first.width && row.text != first.text).collect();
+    let below: Vec<_> = below
+        .iter()
+        .filter(|row| {
+            row.width >= first.width && row.reach() <= first.width && row.text != first.text
+        })
+        .collect();
     let (mut names, mut values, mut periods, mut odd_periods) = (0, 0, 0, 0);
     for (column, look) in first.looks.iter().enumerate() {
         let count = |look| below.iter().filter(|row| row.looks[column] == look).count();
@@ -73,28 +87,5 @@ pub(super) fn weigh(first: &Row, below: &[Row]) -> Verdict {
         (0, 1.., 0 | 1) => Verdict::Data,
         (0, _, _) if values > odd_periods => Verdict::Data,
         _ => Verdict::Conflict,
-    }
-}
-
-/// The row that is the real header, if the first is only a title above it.
-pub(super) fn header_below_title(rows: &[Row]) -> Option<&Row> {
-    let (first, _) = rows.split_first()?;
-    let widths: Vec<_> = rows.iter().skip(1).map(|row| row.width).collect();
-    let (width, _) = super::delimiter::usual_width(&widths)?;
-    // A spreadsheet pads a title to the table's width, but leaves its last cell empty.
-    let is_sparse = |row: &Row| {
-        row.width < width || 2 * row.filled() <= width && row.looks.last() == Some(&Look::Empty)
-    };
-    let index = rows.iter().position(|row| row.width == width && !is_sparse(row))?;
-    if index == 0 || !is_sparse(first) {
-        return None;
-    }
-    let is_caption = first.filled() <= 1 && (first.width == 1 || width > 2);
-    let candidate = &rows[index];
-    match weigh(candidate, &rows[index + 1..]) {
-        Verdict::Header => Some(candidate),
-        Verdict::Unknown | Verdict::Conflict if is_caption => Some(candidate),
-        Verdict::Data if first.width == 1 && first.looks != [Look::Value] => Some(candidate),
-        _ => None,
     }
 }

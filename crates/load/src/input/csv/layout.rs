@@ -2,10 +2,11 @@
 
 use rowonce_rows::schema::MAX_COLUMNS;
 
-use super::evidence::{self, Verdict};
+use super::evidence::{self, Look, Verdict};
 use super::head::{Head, Row};
+use super::title::{self, Start};
 use super::{delimiter, names};
-use crate::input::{Input, InputError, Position};
+use crate::input::{ColumnMatch, Input, InputError, Position};
 
 const EITHER_FLAG: &str = "pass --header or --no-header";
 const MAX_HEADER_BYTES: usize = 4 << 20;
@@ -18,6 +19,10 @@ pub(in crate::input) struct Layout {
     pub(in crate::input) width: usize,
     /// What was decided on weak evidence.
     pub(in crate::input) note: Option<String>,
+    /// The first records.
+    pub(super) sample: Vec<Row>,
+    /// Whether rows of nothing but delimiters were left out among them.
+    pub(super) has_empty_rows: bool,
 }
 
 pub(in crate::input) struct Header {
@@ -57,31 +62,62 @@ impl Layout {
         known: Known,
     ) -> Result<Self, InputError> {
         let head = Head::read(input, file)?;
-        let judge = Judge { input, head: &head, known };
-        let options = input.options();
-        match (options.header, options.skip_leading_rows) {
-            (Some(false), _) | (None, Some(0)) => judge.data(None),
-            (Some(true), _) => {
-                // Counting only the title among the rows to skip is an easy mistake.
-                // But a header above rows that end in a delimiter is short too.
-                let is_title = |row: &Row| {
-                    judge.is_title(row)
-                        && (row.filled() <= 1
-                            || judge.next_names_columns()
-                            || judge.next_is_header())
-                };
-                let last_skipped = head.last_skipped.as_ref().filter(|row| !is_title(row));
-                match last_skipped.or(head.rows.first()) {
-                    Some(row) => judge.header(row, None),
-                    None => judge.data(None),
-                }
-            }
-            (None, _) => match &head.last_skipped {
-                Some(row) if !judge.is_title(row) => judge.last_skipped_row(row),
-                _ => judge.first_row(),
-            },
+        let mut layout = Judge { input, head: &head, known }.layout()?;
+        layout.has_empty_rows = head.last_empty.is_some_and(|at| at >= layout.data);
+        layout.sample = head.rows;
+        layout.sample.retain(|row| row.start >= layout.data);
+        // Where every row ends in a delimiter and the header does not, it is as if it did.
+        let (width, reach) = (usual_width(&layout.sample), layout.reach());
+        if let Some(header) = layout.header.as_mut().filter(|_| !input.options().strict)
+            && reach <= layout.width
+            && (layout.width..=MAX_COLUMNS).contains(&width)
+        {
+            layout.width = width;
+            header.cells.resize(width, String::new());
         }
+        Ok(layout)
     }
+
+    /// How many fields the first records have up to the last that is not always blank.
+    pub(in crate::input) fn reach(&self) -> usize {
+        let width = usual_width(&self.sample);
+        self.sample.iter().filter(|row| row.width == width).map(Row::reach).max().unwrap_or(0)
+    }
+
+    /// Whether this field is blank in all the first records.
+    pub(super) fn is_empty(&self, field: usize) -> bool {
+        let mut rows = self.sample.iter().filter(|row| row.width == self.width);
+        rows.all(|row| row.looks.get(field).is_none_or(|&look| look == Look::Blank))
+    }
+
+    pub(in crate::input) fn note_on_units(&self) -> Option<String> {
+        let (row, below) = self.sample.split_first().filter(|_| self.header.is_some())?;
+        (below.len() > 1 && evidence::weigh(row, below) == Verdict::Header).then(|| {
+            format!(
+                "line {} looks like units or more of the header, and is loaded as a row; to leave \
+                 it out, pass --schema with --no-header --skip-leading-rows {}",
+                row.start.line + 1,
+                row.number,
+            )
+        })
+    }
+
+    fn new(data: Position, header: Option<Header>, width: usize, note: Option<String>) -> Self {
+        Self { data, header, width, note, sample: Vec::new(), has_empty_rows: false }
+    }
+}
+
+impl Header {
+    /// How many cells it has up to the last name.
+    pub(in crate::input) fn named_width(&self) -> usize {
+        let last = self.cells.iter().rposition(|cell| !cell.trim().is_empty());
+        last.map_or(self.cells.len(), |last| last + 1)
+    }
+}
+
+fn usual_width(rows: &[Row]) -> usize {
+    let widths: Vec<_> = rows.iter().map(|row| row.width).collect();
+    delimiter::usual_width(&widths).map_or(0, |(width, _)| width)
 }
 
 /// The error for first rows that are ambiguous or do not suit the schema.
@@ -91,6 +127,36 @@ pub(in crate::input) fn refuse(input: &Input, at: Position, problem: String) -> 
 }
 
 impl Judge<'_> {
+    fn layout(&self) -> Result<Layout, InputError> {
+        let (head, options) = (self.head, self.input.options());
+        let by_name = (options.column_match == Some(ColumnMatch::Name)).then_some(true);
+        match (options.header.or(by_name), options.skip_leading_rows) {
+            (Some(false), _) | (None, Some(0)) => self.data(None),
+            (None, _) if !options.detects() => match (&head.last_skipped, self.known) {
+                (Some(row), Known::SoFar([])) => self.header(row, None),
+                _ => self.data(None),
+            },
+            (Some(true), _) => {
+                // Counting only the title among the rows to skip is an easy mistake.
+                // But a header above rows that end in a delimiter is short too.
+                let is_title = |row: &Row| {
+                    options.detects()
+                        && self.is_title(row)
+                        && (row.filled() <= 1 || self.next_names_columns() || self.next_is_header())
+                };
+                let last_skipped = head.last_skipped.as_ref().filter(|row| !is_title(row));
+                match last_skipped.or(head.rows.first()) {
+                    Some(row) => self.header(row, None),
+                    None => self.data(None),
+                }
+            }
+            (None, _) => match &head.last_skipped {
+                Some(row) if !self.is_title(row) => self.last_skipped_row(row),
+                _ => self.first_row(),
+            },
+        }
+    }
+
     /// The row is not loaded either way, so the question is only whether it gives the names.
     fn last_skipped_row(&self, row: &Row) -> Result<Layout, InputError> {
         let verdict = evidence::weigh(row, &self.head.rows);
@@ -108,21 +174,19 @@ impl Judge<'_> {
         let Some((row, below)) = self.head.rows.split_first() else { return self.data(None) };
         let (named, line) = (self.named(row), row.start.line + 1);
         let refuse = |problem| Err(refuse(self.input, row.start, problem));
-        if named != Named::All
-            && let Some(header) = evidence::header_below_title(&self.head.rows)
-        {
-            let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
-            let if_one_column = match row.width == 1 && is_data {
-                true => "; if the file has one column, pass a --delimiter that it does not use",
-                false => "",
-            };
-            return refuse(format!(
-                "this looks like a title, as the table of {} columns starts on line {}; pass \
-                 --skip-leading-rows {}, or --header or --no-header to start here{if_one_column}",
-                header.width,
-                header.start.line + 1,
-                header.number - u64::from(is_data),
-            ));
+        let options = self.input.options();
+        match title::find(&self.head.rows, |row| self.named(row) == Named::All) {
+            _ if options.strict => {}
+            Some(Start::Surely(header)) => {
+                let note = format!(
+                    "line {} is read as the header, and what is above it as a title, which is left \
+                     out; --header or --no-header starts at line {line}",
+                    header.start.line + 1
+                );
+                return self.header(header, Some(note));
+            }
+            Some(Start::Perhaps(header)) => return refuse(self.doubt_title(row, header)),
+            None => {}
         }
         let as_data = |why: &str| {
             self.data(Some(format!("line {line} is read as data, as {why}; --header overrides")))
@@ -134,6 +198,9 @@ impl Judge<'_> {
                 "this row holds both values and the names of columns; {EITHER_FLAG}"
             )),
             (Named::Some, ..) | (_, Verdict::Header, Known::SoFar(_)) => self.header(row, None),
+            (_, Verdict::Header, _) if options.matches_by_position() => self.header(row, None),
+            // BigQuery takes text above text for data.
+            (_, Verdict::Unknown, _) if options.strict => self.data(None),
             (_, Verdict::Data, Known::SoFar(_)) => as_data("it holds values"),
             (_, Verdict::Unknown, Known::SoFar([])) => {
                 let note = format!(
@@ -155,6 +222,21 @@ impl Judge<'_> {
         }
     }
 
+    fn doubt_title(&self, first: &Row, header: &Row) -> String {
+        let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
+        let if_one_column = match first.width == 1 && is_data {
+            true => "; if the file has one column, pass a --delimiter that it does not use",
+            false => "",
+        };
+        format!(
+            "this looks like a title, as the table of {} columns starts on line {}; pass \
+             --skip-leading-rows {}, or --header or --no-header to start here{if_one_column}",
+            header.width,
+            header.start.line + 1,
+            header.number - u64::from(is_data),
+        )
+    }
+
     fn next_is_header(&self) -> bool {
         let rows = self.head.rows.split_first();
         rows.is_some_and(|(row, below)| evidence::weigh(row, below) == Verdict::Header)
@@ -167,10 +249,12 @@ impl Judge<'_> {
 
     /// Whether a skipped row is too short or too empty to be the header.
     fn is_title(&self, row: &Row) -> bool {
-        let width = self.usual_width();
+        let width = usual_width(&self.head.rows);
         let is_sparse = row.filled() == 0 || width > 2 && row.filled() == 1;
+        let is_unterminated =
+            row.width > 1 && self.head.rows.iter().map(Row::reach).max() == Some(row.width);
         let may_be_title = self.named(row) != Named::All || self.next_names_columns();
-        may_be_title && width > 0 && (row.width != width || is_sparse)
+        may_be_title && width > 0 && (row.width != width && !is_unterminated || is_sparse)
     }
 
     fn named(&self, row: &Row) -> Named {
@@ -206,16 +290,16 @@ impl Judge<'_> {
                     cells: row.cells(),
                     text: row.text.clone(),
                 };
-                return Ok(Layout { data: row.end, header: Some(header), width: row.width, note });
+                return Ok(Layout::new(row.end, Some(header), row.width, note));
             }
         };
         Err(refuse(self.input, row.start, problem))
     }
 
     fn data(&self, note: Option<String>) -> Result<Layout, InputError> {
-        let width = self.usual_width();
+        let width = usual_width(&self.head.rows);
         self.check_width(width)?;
-        Ok(Layout { data: self.head.rest, header: None, width, note })
+        Ok(Layout::new(self.head.rest, None, width, note))
     }
 
     fn check_width(&self, width: usize) -> Result<(), InputError> {
@@ -227,10 +311,5 @@ impl Judge<'_> {
              --delimiter and the file's line ends"
         );
         Err(refuse(self.input, self.head.rest, problem))
-    }
-
-    fn usual_width(&self) -> usize {
-        let widths: Vec<_> = self.head.rows.iter().map(|row| row.width).collect();
-        delimiter::usual_width(&widths).map_or(0, |(width, _)| width)
     }
 }

@@ -1,5 +1,6 @@
 //! What is particular to delimited text: its delimiter, its quotes and its header.
 
+pub(super) mod binder;
 pub(super) mod delimiter;
 mod evidence;
 mod head;
@@ -7,18 +8,76 @@ pub(super) mod layout;
 pub(super) mod names;
 pub(super) mod quotes;
 pub(super) mod settings;
+pub(super) mod spelling;
+mod title;
 
-use rowonce_rows::CsvFields;
+use rowonce_rows::CsvSyntax;
 
+use self::layout::Layout;
 use super::sniff::BOM;
-use super::{Input, InputError, Position};
+use super::{Input, InputError, Position, ReadOptions};
 
-/// Texts that often stand for NULL. They are never taken as NULL unasked.
-pub(super) const NULL_LIKE: [&str; 13] =
-    ["NA", "N/A", "n/a", "#N/A", "NULL", "Null", "null", "None", "nil", "NaN", r"\N", "-", "?"];
+pub(super) const EMPTY_ROWS_NOTE: &str =
+    "rows of nothing but delimiters are left out; --keep-empty-rows loads them as NULLs";
 
-pub(super) fn null_like(text: &[u8]) -> Option<&'static str> {
-    NULL_LIKE.into_iter().find(|word| word.as_bytes() == text.trim_ascii())
+/// Where the fields of one file's records go.
+#[derive(PartialEq)]
+pub(super) struct Placement {
+    /// The column of each field.
+    pub(super) columns: Vec<Option<usize>>,
+    /// A record may end after this many.
+    pub(super) fewest_fields: usize,
+    /// The header, if it can be told from data when it comes again.
+    pub(super) header: Option<Vec<u8>>,
+    keeps_empty_rows: bool,
+}
+
+impl Placement {
+    pub(super) fn new(
+        options: &ReadOptions,
+        layout: &Layout,
+        columns: Vec<Option<usize>>,
+        fewest_fields: usize,
+    ) -> Self {
+        let fewest_fields = match options.allow_jagged_rows {
+            true => columns.len().min(1),
+            false if options.strict && !options.ignore_unknown_values => columns.len(),
+            false => fewest_fields.min(columns.len()),
+        };
+        let header = layout.header.as_ref().filter(|_| layout.width > 1 && !options.strict);
+        let header = header.map(|header| header.text.clone());
+        Self { columns, fewest_fields, header, keeps_empty_rows: options.keeps_empty_rows() }
+    }
+
+    /// The length of the first line in `text`, if it is no record. In a single column every line is.
+    #[inline(always)]
+    pub(super) fn empty_row(&self, text: &[u8], delimiter: u8) -> Option<usize> {
+        if text[0] > b' ' && text[0] != delimiter || self.columns.len() == 1 {
+            return None;
+        }
+        empty_row(text, delimiter, self.keeps_empty_rows)
+    }
+}
+
+/// The length of the first line in `text`, if it holds only white space and perhaps delimiters.
+fn empty_row(text: &[u8], delimiter: u8, keeps_empty_rows: bool) -> Option<usize> {
+    let is_nothing = |byte: &&u8| match **byte {
+        byte if byte == delimiter => !keeps_empty_rows,
+        byte => matches!(byte, b' ' | b'\t' | 0x0c),
+    };
+    let length = text.iter().take_while(is_nothing).count();
+    line_end(&text[length..]).map(|end| length + end)
+}
+
+/// The length of the line end with which `text` starts: 0 at the end of the input.
+#[inline(always)]
+fn line_end(text: &[u8]) -> Option<usize> {
+    match text {
+        [] => Some(0),
+        [b'\r', b'\n', ..] => Some(2),
+        [b'\r' | b'\n', ..] => Some(1),
+        _ => None,
+    }
 }
 
 /// The length of the first record in `text`, with its line end.
@@ -28,11 +87,11 @@ pub(super) fn null_like(text: &[u8]) -> Option<&'static str> {
 pub(super) fn record_length(
     input: &Input,
     text: &[u8],
-    delimiter: u8,
+    syntax: CsvSyntax,
     place: impl FnOnce(usize) -> Position,
 ) -> Result<usize, InputError> {
-    let record = CsvFields::new(text, delimiter).finish();
-    match record.error.and_then(|_| quotes::runaway(&text[..record.consumed], delimiter)) {
+    let record = syntax.fields(text).finish();
+    match record.error.and_then(|_| quotes::runaway(&text[..record.consumed], syntax)) {
         None => Ok(record.consumed),
         Some(quote) => {
             let Position { file, line, .. } = place(quote);
@@ -40,11 +99,6 @@ pub(super) fn record_length(
             Err(InputError::UnclosedQuote { path, line: line + 1 })
         }
     }
-}
-
-/// Whether a record is only white space, and none of that a delimiter.
-pub(super) fn is_blank(record: &[u8], delimiter: u8) -> bool {
-    record.iter().all(|&byte| byte.is_ascii_whitespace() && byte != delimiter)
 }
 
 pub(super) fn without_line_end(record: &[u8]) -> &[u8] {
@@ -65,11 +119,6 @@ pub(super) fn describe(delimiter: u8) -> String {
 pub(super) fn repeated_header(text: &[u8], header: Option<&[u8]>) -> Option<usize> {
     let header = header?;
     let rest = text.strip_prefix(BOM).unwrap_or(text);
-    let line_end = match rest.get(header.len()..)? {
-        [] => 0,
-        [b'\r', b'\n', ..] => 2,
-        [b'\r' | b'\n', ..] => 1,
-        _ => return None,
-    };
+    let line_end = line_end(rest.get(header.len()..)?)?;
     rest.starts_with(header).then(|| text.len() - rest.len() + header.len() + line_end)
 }

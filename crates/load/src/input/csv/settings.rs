@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::input::ReadOptions;
+
 /// The character that encloses a CSV field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Quote {
@@ -53,10 +55,53 @@ pub struct CsvDialect {
     pub delimiter: char,
     /// The character around fields.
     pub quote: Option<char>,
+    /// Whether the spaces behind each delimiter are dropped.
+    pub is_padded: bool,
     /// The line of the header, from 1.
     pub header_line: Option<u64>,
     /// The line on which the data starts.
     pub data_line: u64,
+}
+
+impl ReadOptions {
+    /// Whether the delimiter and the header are looked for.
+    pub(in crate::input) fn detects(&self) -> bool {
+        !self.strict || self.autodetect
+    }
+
+    pub(in crate::input) fn matches_by_position(&self) -> bool {
+        self.column_match.map_or(self.strict, |given| given == ColumnMatch::Position)
+    }
+
+    pub(in crate::input) fn keeps_empty_rows(&self) -> bool {
+        self.keep_empty_rows || self.strict
+    }
+
+    /// Those of the CSV options that are set, as a fingerprint takes them. This can never change.
+    pub(in crate::input) fn csv_fingerprint(&self) -> Vec<u8> {
+        let flag = |is_set: bool| is_set.then(String::new);
+        let number = |number: Option<u8>| number.map(|it| it.to_string());
+        let set = [
+            flag(self.strict),
+            number(self.column_match.map(|it| it as u8)),
+            number((self.quote != Quote::Double).then(|| self.quote.byte().unwrap_or(0))),
+            flag(self.allow_jagged_rows),
+            flag(self.allow_quoted_newlines == Some(false)),
+            flag(self.strict && self.preserve_ascii_control_characters),
+            flag(self.keep_empty_rows),
+            number(self.decimal_mark.map(|it| it as u8)),
+            number(self.date_order.map(|it| it as u8)),
+            self.date_format.clone(),
+            self.datetime_format.clone(),
+            self.time_format.clone(),
+            self.timestamp_format.clone(),
+            self.time_zone.clone(),
+        ];
+        let entry = |(index, value): (usize, Option<String>)| {
+            value.map(|value| format!("csv{index}:{}:{value}", value.len()))
+        };
+        set.into_iter().enumerate().filter_map(entry).collect::<String>().into_bytes()
+    }
 }
 
 impl Quote {
@@ -71,7 +116,8 @@ impl Quote {
 
 impl fmt::Display for CsvDialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "fields split at {}, ", super::describe(self.delimiter as u8))?;
+        let padding = if self.is_padded { " and spaces" } else { "" };
+        write!(f, "fields split at {}{padding}, ", super::describe(self.delimiter as u8))?;
         match self.quote {
             Some(quote) => write!(f, "quoted with {quote}, ")?,
             None => f.write_str("never quoted, ")?,

@@ -1,12 +1,16 @@
 //! Encodes one piece at a time.
 
+use std::cmp::Ordering::Equal;
 use std::sync::Arc;
 
-use rowonce_rows::{Batch, CsvEncoder, CsvFields, JsonEncoder, RowError};
+use rowonce_rows::{Batch, CsvEncoder, JsonEncoder, RowError};
 
 use super::{Chunk, MAX_ROW_BYTES, hint};
-use crate::input::bind::{Binding, Mapping};
+use crate::input::bind::Binding;
+use crate::input::csv::binder::Mapping;
+use crate::input::csv::spelling::Doubt;
 use crate::input::csv::{self, quotes};
+use crate::input::infer::conventions::Conventions;
 use crate::input::pipeline::Worker;
 use crate::input::reject::Fault;
 use crate::input::split::Piece;
@@ -22,9 +26,16 @@ const LARGE_ROW_BYTES: usize = 4 << 20;
 pub(super) struct Encoder {
     binding: Arc<Binding>,
     json: Option<JsonEncoder>,
-    csv: Option<(Arc<Mapping>, CsvEncoder)>,
+    csv: Option<Csv>,
     /// The size of the last piece's rows, as a guess at the next.
     expected_bytes: usize,
+}
+
+#[derive(Clone)]
+struct Csv {
+    mapping: Arc<Mapping>,
+    encoder: CsvEncoder,
+    has_conventions: bool,
 }
 
 /// The chunks of one piece, as they are being filled.
@@ -42,6 +53,14 @@ struct Assembly<'a> {
 impl Encoder {
     pub(super) fn new(bound: &Bound) -> Self {
         Self { binding: bound.0.clone(), json: None, csv: None, expected_bytes: 0 }
+    }
+}
+
+impl Csv {
+    fn new(binding: &Binding, mapping: &Arc<Mapping>, conventions: Option<&Conventions>) -> Self {
+        let encoder = mapping.encoder(&binding.plan, &binding.rules, conventions);
+        let encoder = encoder.expect("binding has made the same encoder");
+        Self { mapping: mapping.clone(), encoder, has_conventions: conventions.is_some() }
     }
 }
 
@@ -67,13 +86,9 @@ impl Worker for Encoder {
         };
         let is_wanted = match &binding.mappings[piece.start.file] {
             Some(mapping) => {
-                self.csv.take_if(|(own, _)| !Arc::ptr_eq(own, mapping));
-                let (_, encoder) = self.csv.get_or_insert_with(|| {
-                    let (columns, options) = (mapping.columns.clone(), mapping.options.clone());
-                    let encoder = CsvEncoder::new(&binding.plan, columns, options);
-                    (mapping.clone(), encoder.expect("binding has made the same encoder"))
-                });
-                assembly.csv(encoder, mapping)?
+                self.csv.take_if(|own| !Arc::ptr_eq(&own.mapping, mapping));
+                let fresh = || Csv::new(binding, mapping, binding.known_conventions().as_deref());
+                assembly.csv(self.csv.get_or_insert_with(fresh))?
             }
             None => assembly.ndjson(self.json.get_or_insert_with(|| {
                 let ignore_unknown = binding.input.options().ignore_unknown_values;
@@ -101,20 +116,31 @@ impl Assembly<'_> {
         })
     }
 
-    fn csv(&mut self, encoder: &mut CsvEncoder, mapping: &Mapping) -> Result<bool, InputError> {
-        let has_blanks = mapping.columns.len() > 1;
+    fn csv(&mut self, csv: &mut Csv) -> Result<bool, InputError> {
+        let (options, placement) = (self.binding.input.options(), csv.mapping.placement.clone());
+        let delimiter = csv.mapping.dialect.delimiter as u8;
+        let refuses_breaks = options.allow_quoted_newlines == Some(false);
+        let refuses_nul = options.strict
+            && !options.preserve_ascii_control_characters
+            && memchr::memchr(0, self.text).is_some();
         self.records(|this, at| {
             let rest = &this.text[at..];
-            if has_blanks && matches!(rest[0], b'\n' | b'\r') {
-                return Ok(if rest.starts_with(b"\r\n") { 2 } else { 1 });
+            if let Some(length) = placement.empty_row(rest, delimiter) {
+                return Ok(length);
             }
-            if let Some(length) = csv::repeated_header(rest, mapping.header.as_deref()) {
+            if let Some(length) = csv::repeated_header(rest, placement.header.as_deref()) {
                 this.reject(at, length, Reason::new(Fault::RepeatedHeader, None));
                 return Ok(length);
             }
-            encoder
-                .encode_record(rest, &mut this.batch)
-                .or_else(|error| this.bad_csv(encoder, mapping, at, error))
+            if refuses_breaks || refuses_nul {
+                let length = this.csv_length(at)?;
+                if let Some(reason) = forbidden(&rest[..length], refuses_breaks, refuses_nul) {
+                    this.reject(at, length, reason);
+                    return Ok(length);
+                }
+            }
+            let encoded = csv.encoder.encode_record(rest, &mut this.batch);
+            encoded.or_else(|error| this.bad_csv(csv, at, error))
         })
     }
 
@@ -152,33 +178,35 @@ impl Assembly<'_> {
     }
 
     #[cold]
-    fn bad_csv(
-        &mut self,
-        encoder: &mut CsvEncoder,
-        mapping: &Mapping,
-        at: usize,
-        mut error: RowError,
-    ) -> Result<usize, InputError> {
-        let (input, rest) = (&self.binding.input, &self.text[at..]);
-        let dialect = input.file(self.piece.start.file).dialect;
-        let place = |quote| self.piece.start.after(&self.text[..at + quote], dialect.line_end);
-        let length = csv::record_length(input, rest, dialect.delimiter, place)?;
-        let (record, width) = (&rest[..length], mapping.columns.len());
-        if width > 1 && csv::is_blank(record, dialect.delimiter) {
-            return Ok(length);
+    fn bad_csv(&mut self, csv: &mut Csv, at: usize, error: RowError) -> Result<usize, InputError> {
+        let (binding, length) = (self.binding, self.csv_length(at)?);
+        let syntax = binding.input.file(self.piece.start.file).dialect.syntax();
+        let (record, placement) = (&self.text[at..at + length], &csv.mapping.placement);
+        let whole = syntax.fields(record).finish();
+        let allowed = whole.fields.clamp(placement.fewest_fields, placement.columns.len());
+        let mut width =
+            whole.fields.cmp(if whole.error.is_none() { &allowed } else { &whole.fields });
+        let (mut wanted, mut outcome) = (record, Err(error));
+        if width.is_gt() && binding.input.options().ignore_unknown_values {
+            (wanted, width) = (&record[..quotes::leading_fields(record, syntax, allowed)], Equal);
+            outcome = csv.encoder.encode_record(wanted, &mut self.batch);
         }
-        let whole = CsvFields::new(record, dialect.delimiter).finish();
-        let mut has_spare_fields = whole.fields > width && whole.error.is_none();
-        if has_spare_fields && input.options().ignore_unknown_values {
-            let wanted = &record[..quotes::leading_fields(record, dialect.delimiter, width)];
-            match encoder.encode_record(wanted, &mut self.batch) {
-                Ok(_) => return Ok(length),
-                Err(own) => (error, has_spare_fields) = (own, false),
-            }
+        let doubt = outcome.as_ref().err().and_then(Doubt::of);
+        if doubt.is_some_and(Doubt::needs_evidence) && !csv.has_conventions {
+            *csv = Csv::new(binding, &csv.mapping, Some(&*binding.conventions()?));
+            outcome = csv.encoder.encode_record(wanted, &mut self.batch);
         }
-        let hint = hint::for_csv(&error, record, has_spare_fields);
-        self.reject(at, length, Reason::new(Fault::Row(error), hint));
+        if let Err(error) = outcome {
+            let hint = hint::for_csv(&error, record, width);
+            self.reject(at, length, Reason::new(Fault::Row(error), hint));
+        }
         Ok(length)
+    }
+
+    fn csv_length(&self, at: usize) -> Result<usize, InputError> {
+        let dialect = self.binding.input.file(self.piece.start.file).dialect;
+        let place = |quote| self.piece.start.after(&self.text[..at + quote], dialect.line_end);
+        csv::record_length(&self.binding.input, &self.text[at..], dialect.syntax(), place)
     }
 
     #[cold]
@@ -214,4 +242,17 @@ impl Assembly<'_> {
         self.counted = self.counted.after(&self.text[from..at], line_end);
         self.counted
     }
+}
+
+/// Why a CSV record is refused before it is parsed, if it is.
+fn forbidden(record: &[u8], refuses_breaks: bool, refuses_nul: bool) -> Option<Reason> {
+    let record = csv::without_line_end(record);
+    let (expected, hint) = if refuses_breaks && memchr::memchr2(b'\n', b'\r', record).is_some() {
+        ("no line break in a quoted field", "allow_quoted_newlines is off")
+    } else if refuses_nul && record.contains(&0) {
+        ("no NUL character", "preserve_ascii_control_characters would keep it")
+    } else {
+        return None;
+    };
+    Some(Reason::new(Fault::Row(RowError::expecting(expected).found(record)), Some(hint.into())))
 }

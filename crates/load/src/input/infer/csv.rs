@@ -4,209 +4,213 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rowonce_rows::schema::{MAX_COLUMNS, fold_name};
-use rowonce_rows::{CsvFields, Field, SchemaError};
+use rowonce_rows::{Field, SchemaError, Type};
 
+use super::evidence::{self, Evidence, Finding, Holds};
+use super::facts::{Facts, clue};
+use super::remarks::Remarks;
 use super::scalar::Seen;
+use super::scan::Scanner;
 use crate::input::csv::layout::{self, Known, Layout};
-use crate::input::csv::{self, names, quotes};
-use crate::input::pipeline::{Pipeline, Worker};
-use crate::input::split::{Piece, Splitter};
+use crate::input::csv::spelling::Rules;
+use crate::input::csv::{EMPTY_ROWS_NOTE, Placement, names};
 use crate::input::{Input, InputError, OnProgress, Position};
 
-/// Where one file's fields go.
-struct Placement {
+/// The columns of all files, in the order in which they first appear.
+struct Columns<'a> {
+    input: &'a Input,
+    /// Those of the table, which come first.
+    known: &'a [String],
+    names: Vec<String>,
+    /// Whether each is left out if it has no values, as the one behind a last delimiter is.
+    is_spare: Vec<bool>,
+    indexes: HashMap<String, usize>,
+    files: Vec<File>,
+}
+
+struct File {
     data: Position,
-    columns: Vec<usize>,
+    placement: Arc<Placement>,
     has_header: bool,
-    /// The header, if it can be told from data when it comes again.
-    header: Option<Vec<u8>>,
 }
 
-#[derive(Clone)]
-struct Scanner {
-    input: Input,
-    placements: Arc<[Placement]>,
-    columns: Vec<Column>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Column {
-    /// Apart from texts such as `NA`.
-    seen: Seen,
-    /// The first such text.
-    null_like: Option<&'static str>,
-}
-
+/// The columns that the files have beside the `known` ones.
 pub(super) fn infer(
     input: &Input,
+    known: &[String],
     progress: &OnProgress,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Field>, InputError> {
-    let (names, placements) = place(input, notes)?;
-    let starts = placements.iter().filter(|file| !file.columns.is_empty()).map(|file| file.data);
-    let splitter = Splitter::new(input, starts.collect());
-    let mut columns = vec![Column::default(); names.len()];
-    let scanner =
-        Scanner { input: input.clone(), placements: placements.into(), columns: columns.clone() };
-    for result in Pipeline::start(splitter, scanner)? {
-        let (end, found) = result?;
-        columns.iter_mut().zip(found).for_each(|(column, found)| column.join(found));
-        progress(input.bytes_before(end));
+    let rules = Arc::new(Rules::new(input.options())?);
+    let Columns { names, is_spare, files, .. } = Columns::of(input, known, notes)?;
+    if names.len() == known.len() {
+        return Ok(Vec::new());
     }
+    let scanned = files.iter().map(|file| {
+        (!file.placement.columns.is_empty()).then(|| (file.data, file.placement.clone()))
+    });
+    let scanner = Scanner {
+        input: input.clone(),
+        rules: rules.clone(),
+        files: scanned.collect(),
+        watched: (0..names.len()).map(|index| index >= known.len()).collect(),
+        stops_at_text: true,
+    };
+    let scanned = scanner.run(|bytes| progress(bytes))?;
+    let path = |at: Position| input.file(at.file).source.path.display();
+    notes.extend(scanned.empty_row.map(|at| format!("{}: {EMPTY_ROWS_NOTE}", path(at))));
+    notes.extend(scanned.total.map(|at| {
+        format!("{}: line {} looks like a total, and is loaded as a row", path(at), at.line + 1)
+    }));
 
-    for word in csv::NULL_LIKE {
-        let is_spoiled = |column: &Column| column.null_like == Some(word) && column.seen.is_typed();
-        let spoiled = names.iter().zip(&columns).filter(|(_, column)| is_spoiled(column));
-        let spoiled = names::list(spoiled.map(|(name, _)| name));
-        if !spoiled.is_empty() {
-            notes.push(format!(
-                "loaded as STRING only because of the text {word}: {spoiled}; if that means \
-                 NULL, pass --null-marker='{word}'"
-            ));
+    let findings = findings(&scanned.evidence, names.len(), &rules);
+    let (mut fields, mut remarks) = (Vec::new(), Remarks::default());
+    for (index, (name, findings)) in names.into_iter().zip(findings).enumerate().skip(known.len()) {
+        if !is_spare[index] || findings.iter().any(|it| it.facts != Facts::default()) {
+            let kind = kind(&findings, &name, &rules, &mut remarks);
+            fields.push(Field::new(name, kind));
         }
     }
-    let grouped = names.iter().zip(&columns).filter(|(_, column)| column.seen.may_be_grouped());
-    let grouped = names::list(grouped.map(|(name, _)| name));
-    if !grouped.is_empty() {
-        notes.push(format!(
-            "loaded as STRING, as a point as in 1.234 may separate thousands: {grouped}; if it is \
-             a decimal point, pass --schema"
-        ));
+    notes.extend(remarks.into_notes());
+    if known.is_empty() && !fields.is_empty() && !input.options().matches_by_position() {
+        let names: Vec<_> = fields.iter().map(|field| field.name.clone()).collect();
+        files.iter().try_for_each(|file| confirm(input, file, &names))?;
     }
-    let field = |(name, column): (String, Column)| {
-        Field::new(name, column.null_like.map_or(column.seen, |_| Seen::TEXT).kind())
-    };
-    Ok(names.into_iter().zip(columns).map(field).collect())
+    Ok(fields)
 }
 
-/// The columns of all files, in the order in which they first appear.
-fn place(
-    input: &Input,
-    notes: &mut Vec<String>,
-) -> Result<(Vec<String>, Vec<Placement>), InputError> {
-    let (mut names, mut indexes) = (Vec::new(), HashMap::new());
-    let (mut placements, mut unnamed) = (Vec::new(), Vec::new());
-    for file in 0..input.0.files.len() {
-        let Layout { data, header, width, note } = Layout::of(input, file, Known::SoFar(&names))?;
-        // Binding finds the names in the table, and so cannot know that they were in doubt.
-        if let (Some(_), Some(note)) = (&header, note) {
-            notes.push(format!("{}: {note}", input.file(file).source.path.display()));
-        }
-        let own = match &header {
-            Some(header) => names::unique(&header.cells),
-            None if names.is_empty() => (0..width).map(names::generated).collect(),
-            None => names.iter().take(width).cloned().collect(),
+/// For each column, what was found under each delimiter.
+fn findings(evidence: &Evidence, count: usize, rules: &Rules) -> Vec<Vec<Finding>> {
+    let mut all = vec![Vec::new(); count];
+    for (&delimiter, columns) in evidence {
+        let holds = |index: usize| match columns[index].seen {
+            seen if seen.has_digits() && seen.is_typed() => Holds::Numbers,
+            _ => Holds::Other,
         };
-        let mut column = |name: String| {
-            *indexes.entry(fold_name(&name)).or_insert_with(|| {
-                names.push(name);
-                names.len() - 1
-            })
-        };
-        let columns = own.into_iter().map(&mut column).collect();
-        if names.len() > MAX_COLUMNS {
-            return Err(InputError::Schema(SchemaError::TooManyColumns));
-        } else if header.is_none() && width > 0 {
-            unnamed.push((data, width));
+        let found = evidence::weigh(columns, holds, delimiter, rules);
+        all.iter_mut().zip(found).for_each(|(all, found)| all.push(found));
+    }
+    all
+}
+
+fn kind(findings: &[Finding], name: &str, rules: &Rules, remarks: &mut Remarks) -> Type {
+    let has = |clue| findings.iter().any(|finding| finding.facts.has(clue));
+    let mut seen = Seen::default();
+    findings.iter().for_each(|finding| seen |= finding.seen());
+    // A lone `no` may be Norway.
+    if !seen.is_typed() || has(clue::YES) != has(clue::NO) {
+        return Type::String;
+    } else if let Some(doubt) = findings.iter().find_map(|finding| finding.doubt()) {
+        remarks.doubt(doubt, name);
+        return Type::String;
+    }
+    findings.iter().for_each(|&finding| remarks.reading(finding, name));
+    if has(clue::NULL_WORD) {
+        remarks.null_words(name);
+    }
+    match seen.kind() {
+        Type::DateTime if rules.zone.is_some() && rules.pattern(&Type::DateTime).is_none() => {
+            Type::Timestamp
         }
-        let has_header = header.is_some();
-        let header = header.filter(|_| width > 1).map(|header| header.text);
-        placements.push(Placement { data, columns, has_header, header });
+        kind => kind,
     }
-    if let Some((data, width)) = unnamed.into_iter().find(|&(_, width)| width != names.len()) {
-        let problem = format!(
-            "this file has no header and {width} fields in a row, but the files have {} columns \
-             in all; load them one by one, or pass --header if each has one",
-            names.len()
-        );
-        return Err(layout::refuse(input, data, problem));
-    }
-    if !names.is_empty() {
-        placements.iter().try_for_each(|placement| confirm(input, placement, &names))?;
-    }
-    Ok((names, placements))
 }
 
 /// Binding judges the first rows anew, knowing all the names, and is all that a resumed load does.
 /// If it judged otherwise, the schema would be that of other rows than are loaded.
-fn confirm(input: &Input, placement: &Placement, names: &[String]) -> Result<(), InputError> {
-    let bound = Layout::of(input, placement.data.file, Known::Table(names))?;
-    if bound.data == placement.data && bound.header.is_some() == placement.has_header {
+fn confirm(input: &Input, file: &File, names: &[String]) -> Result<(), InputError> {
+    let bound = Layout::of(input, file.data.file, Known::Table(names))?;
+    if bound.data == file.data && bound.header.is_some() == file.has_header {
         return Ok(());
     }
     let problem = "it is unclear whether the data starts here; pass --header or --no-header, and \
                    count the header and all rows above it in --skip-leading-rows";
-    Err(layout::refuse(input, bound.data.min(placement.data), problem.into()))
+    Err(layout::refuse(input, bound.data.min(file.data), problem.into()))
 }
 
-impl Worker for Scanner {
-    type Output = (Position, Vec<Column>);
-
-    fn work(
-        &mut self,
-        piece: Piece,
-        text: &[u8],
-        emit: &mut dyn FnMut(Self::Output) -> bool,
-    ) -> Result<(), InputError> {
-        let (file, options) = (piece.start.file, self.input.options());
-        let (placement, dialect) = (&self.placements[file], self.input.file(file).dialect);
-        let is_marker =
-            |text: &[u8]| options.null_markers.iter().any(|marker| marker.as_bytes() == text);
-        let (mut at, mut news) = (0, Vec::new());
-        while at < text.len() {
-            let rest = &text[at..];
-            if let Some(length) = csv::repeated_header(rest, placement.header.as_deref()) {
-                at += length;
-                continue;
-            }
-            let mut fields = CsvFields::new(rest, dialect.delimiter);
-            for (&index, field) in placement.columns.iter().zip(&mut fields) {
-                let column = self.columns[index];
-                if column.seen.is_text() {
-                    continue;
-                }
-                let exact = field.text();
-                let value = exact.trim_ascii();
-                if value.is_empty() || !field.is_quoted() && (is_marker(&exact) || is_marker(value))
-                {
-                    continue;
-                }
-                let seen = match dialect.delimiter {
-                    b';' => Seen::of_field(value).doubting_points(value),
-                    _ => Seen::of_field(value),
-                };
-                match seen.is_text().then(|| csv::null_like(value)).flatten() {
-                    Some(_) if column.null_like.is_some() => {}
-                    Some(word) => news.push((index, Column { null_like: Some(word), ..column })),
-                    None if column.seen.covers(seen) => {}
-                    None => news.push((index, Column { seen, ..column })),
-                }
-            }
-            let record = fields.finish();
-            if record.error.is_some() {
-                let place = |quote| piece.start.after(&text[..at + quote], dialect.line_end);
-                csv::record_length(&self.input, rest, dialect.delimiter, place)?;
-            } else if !news.is_empty() {
-                // Only a record that will be loaded may change a type.
-                let width = placement.columns.len();
-                let has_spare = record.fields > width && options.ignore_unknown_values;
-                let whole = &rest[..record.consumed];
-                let used = &whole[..quotes::leading_fields(whole, dialect.delimiter, width)];
-                if (record.fields == width || has_spare) && str::from_utf8(used).is_ok() {
-                    news.iter().for_each(|&(index, found)| self.columns[index].join(found));
-                }
-            }
-            news.clear();
-            at += record.consumed;
+impl<'a> Columns<'a> {
+    fn of(
+        input: &'a Input,
+        known: &'a [String],
+        notes: &mut Vec<String>,
+    ) -> Result<Self, InputError> {
+        let (names, is_spare, indexes, files) = Default::default();
+        let mut columns = Self { input, known, names, is_spare, indexes, files };
+        known.iter().for_each(|name| _ = columns.index_of(name, false));
+        for file in 0..input.0.files.len() {
+            let layout = Layout::of(input, file, Known::SoFar(&columns.names))?;
+            // Binding finds the names in the table, and so cannot know that they were in doubt.
+            let said = layout.header.as_ref().and(layout.note.clone());
+            let path = input.file(file).source.path.display();
+            let said = said.into_iter().chain(layout.note_on_units().filter(|_| known.is_empty()));
+            notes.extend(said.map(|note| format!("{path}: {note}")));
+            columns.add(&layout)?;
         }
-        emit((piece.end, self.columns.clone()));
+        columns.check_headless()?;
+        Ok(columns)
+    }
+
+    fn add(&mut self, layout: &Layout) -> Result<(), InputError> {
+        let (options, count) = (self.input.options(), self.names.len());
+        let is_first = count == 0;
+        let header = layout.header.as_ref().filter(|_| is_first || !options.matches_by_position());
+        let (columns, fewest_fields): (Vec<_>, _) = match header {
+            Some(header) => {
+                let found = names::resolve(&header.cells, self.known).into_iter();
+                let own = found.zip(names::unique(&header.cells)).zip(&header.cells);
+                let column = |((found, name), cell): ((Option<usize>, String), &String)| {
+                    let is_spare = cell.trim().is_empty() && !options.matches_by_position();
+                    found.or_else(|| Some(self.index_of(&name, is_spare)))
+                };
+                (own.map(column).collect(), header.named_width())
+            }
+            None if is_first => {
+                let reach = if options.strict { layout.width } else { layout.reach() };
+                let column = |at| Some(self.index_of(&names::generated(at), at >= reach.max(1)));
+                ((0..layout.width).map(column).collect(), reach)
+            }
+            None => {
+                let columns = (0..layout.width).map(|at| (at < count).then_some(at));
+                (columns.collect(), layout.reach())
+            }
+        };
+        if self.names.len() > MAX_COLUMNS {
+            return Err(InputError::Schema(SchemaError::TooManyColumns));
+        }
+        let placement = Placement::new(options, layout, columns, fewest_fields).into();
+        self.files.push(File { data: layout.data, placement, has_header: layout.header.is_some() });
         Ok(())
     }
-}
 
-impl Column {
-    fn join(&mut self, other: Self) {
-        self.seen |= other.seen;
-        self.null_like = self.null_like.or(other.null_like);
+    fn index_of(&mut self, name: &str, is_spare: bool) -> usize {
+        let index = *self.indexes.entry(fold_name(name)).or_insert(self.names.len());
+        if index == self.names.len() {
+            self.names.push(name.into());
+            self.is_spare.push(is_spare);
+        }
+        self.is_spare[index] &= is_spare;
+        index
+    }
+
+    /// A file without a header must have all the columns, since nothing says which it lacks.
+    fn check_headless(&self) -> Result<(), InputError> {
+        let (options, count) = (self.input.options(), self.names.len());
+        let needed =
+            self.is_spare.iter().rposition(|is_spare| !is_spare).map_or(0, |last| last + 1);
+        let misfits = |file: &&File| {
+            let Placement { columns, fewest_fields, .. } = &*file.placement;
+            let is_narrow = (1..needed).contains(&columns.len()) && !options.allow_jagged_rows;
+            !file.has_header && (is_narrow || *fewest_fields > count)
+        };
+        let Some(file) = self.files.iter().find(misfits).filter(|_| count > self.known.len())
+        else {
+            return Ok(());
+        };
+        let problem = format!(
+            "this file has no header and {} fields in a row, but the files have {needed} columns \
+             in all; load them one by one, or pass --header if each has one",
+            file.placement.columns.len(),
+        );
+        Err(layout::refuse(self.input, file.data, problem))
     }
 }

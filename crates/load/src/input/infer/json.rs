@@ -10,7 +10,7 @@ use rowonce_rows::value::check_json;
 use rowonce_rows::{Field, SchemaError};
 
 use super::scalar::Seen;
-use super::shape::{MAX_NESTED_KEYS, Object, Scalar, Shape, why};
+use super::shape::{BOOLEAN, MAX_NESTED_KEYS, NUMBER, Object, STRING, Scalar, Shape, why};
 use crate::input::bind::ndjson_start;
 use crate::input::pipeline::{Pipeline, Worker};
 use crate::input::split::{Piece, Splitter};
@@ -18,10 +18,6 @@ use crate::input::{Input, InputError, OnProgress, Position};
 
 /// How many members one piece may add below the top level, which bounds its memory.
 const MAX_NEW_MEMBERS: usize = MAX_COLUMNS;
-
-const STRING: u8 = 1;
-const NUMBER: u8 = 2;
-const BOOLEAN: u8 = 4;
 
 pub(super) fn infer(
     input: &Input,

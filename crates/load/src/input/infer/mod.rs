@@ -1,8 +1,13 @@
 //! The pass that finds a schema for all records.
 
+pub(super) mod conventions;
 mod csv;
+mod evidence;
+mod facts;
 mod json;
+mod remarks;
 pub(super) mod scalar;
+mod scan;
 mod shape;
 pub(super) mod widen;
 
@@ -27,7 +32,7 @@ pub(super) fn infer(
     }
     let mut notes = Vec::new();
     let fields = match first.dialect.format {
-        Format::Csv => csv::infer(input, progress, &mut notes)?,
+        Format::Csv => csv::infer(input, &[], progress, &mut notes)?,
         _ => json::infer(input, progress, &mut notes)?,
     };
     if fields.is_empty() {

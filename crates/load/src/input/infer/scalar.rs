@@ -4,6 +4,8 @@ use std::ops::BitOrAssign;
 
 use rowonce_rows::{Type, value};
 
+use crate::input::csv::spelling::number::split_digits;
+
 /// Facts about some values. The facts of two sets are joined with `|`, in any order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(in crate::input) struct Seen(u16);
@@ -26,8 +28,6 @@ const FRACTION: u16 = 1 << 10;
 /// `Nan` may be a name, and is a number only beside `DIGITS`.
 const WORD: u16 = 1 << 11;
 const DIGITS: u16 = 1 << 12;
-/// `1.234` may be a thousand and more, and is a number only beside a `FRACTION`.
-const GROUPED: u16 = 1 << 13;
 
 /// In order of preference.
 const TYPES: [(u16, Type); 9] = [
@@ -45,6 +45,11 @@ const TYPES: [(u16, Type); 9] = [
 impl Seen {
     pub(super) const TEXT: Self = Self(ALL);
     pub(super) const BOOL: Self = Self::only(BOOL);
+    /// A whole number of up to 15 digits.
+    pub(super) const WHOLE: Self =
+        Self(Self::only(INT64 | FLOAT64 | NUMERIC | BIGNUMERIC).0 | DIGITS);
+    /// A number of up to 15 digits, 1 to 9 of them behind the point.
+    pub(super) const DECIMAL: Self = Self(Self::WHOLE.0 | INT64 | FRACTION);
 
     /// A CSV field, trimmed and not empty.
     #[inline]
@@ -107,22 +112,24 @@ impl Seen {
         Self(Self::of_digits(text, true).0 & !CODE)
     }
 
-    /// For the value of a file whose delimiter suggests that its decimal mark is a comma.
-    pub(super) fn doubting_points(self, text: &[u8]) -> Self {
-        let (whole, rest) = split_digits(text.strip_prefix(b"-").unwrap_or(text));
-        match (whole, rest) {
-            ([b'1'..=b'9', ..], [b'.', group @ ..])
-                if whole.len() <= 3 && group.len() == 3 && group.iter().all(u8::is_ascii_digit) =>
-            {
-                Self(self.0 & !FRACTION | GROUPED)
-            }
-            _ => self,
-        }
+    /// A value that fits this type and no other.
+    pub(super) fn of_kind(kind: &Type) -> Self {
+        TYPES.iter().find(|(_, own)| own == kind).map_or(Self::TEXT, |&(bit, _)| Self::only(bit))
     }
 
-    /// Whether the values are numbers, but none shows what their points mean.
-    pub(super) fn may_be_grouped(self) -> bool {
-        self.0 & (GROUPED | FRACTION) == GROUPED && !self.is_text()
+    /// The same number, if it is one only beside a fraction.
+    pub(super) fn as_code(self) -> Self {
+        Self(self.0 & !FRACTION | CODE)
+    }
+
+    #[inline]
+    pub(super) fn has_digits(self) -> bool {
+        self.0 & DIGITS != 0
+    }
+
+    #[inline]
+    pub(super) fn is_whole(self) -> bool {
+        self.0 & (DIGITS | INT64) == DIGITS
     }
 
     /// Whether only STRING is left, so that further values can change nothing.
@@ -142,7 +149,7 @@ impl Seen {
 
     pub(super) fn kind(self) -> Type {
         let has = |fact| self.0 & fact != 0;
-        if self.0 == 0 || has(CODE | GROUPED) && !has(FRACTION) || has(WORD) && !has(DIGITS) {
+        if self.0 == 0 || has(CODE) && !has(FRACTION) || has(WORD) && !has(DIGITS) {
             return Type::String;
         }
         TYPES.into_iter().find(|(bit, _)| !has(*bit)).map_or(Type::String, |(_, kind)| kind)
@@ -186,6 +193,9 @@ impl Seen {
             _ => return Self::TEXT,
         };
         let (exponent, is_code) = match rest {
+            [] if fraction.len() <= 9 && whole.len() + fraction.len() <= 15 => {
+                return Self::DECIMAL;
+            }
             [] => (0, false),
             [b'e' | b'E', digits @ ..] if digits.len() <= 5 => match value::parse_int64(digits) {
                 Ok(exponent) => (exponent, fraction.is_empty() && digits[0].is_ascii_digit()),
@@ -241,16 +251,16 @@ impl BitOrAssign for Seen {
     }
 }
 
-#[inline]
-fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
-}
-
 /// Whether the nearest double prints with the same significant digits.
 fn survives_a_double<'a>(text: &[u8], digits: impl Iterator<Item = &'a u8>) -> bool {
     let Ok(double) = value::parse_float64(text) else { return false };
     let mut buffer = zmij::Buffer::new();
-    let printed = buffer.format(double).bytes().take_while(|&byte| byte != b'e');
+    let printed = buffer.format(double);
+    // Most such numbers were printed from a double in just this way.
+    if printed.as_bytes() == text {
+        return true;
+    }
+    let printed = printed.bytes().take_while(|&byte| byte != b'e');
     let mut printed = printed.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0');
     digits.copied().all(|digit| printed.next() == Some(digit)) && printed.all(|digit| digit == b'0')
 }

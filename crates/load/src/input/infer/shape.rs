@@ -13,9 +13,15 @@ pub(super) const MAX_NESTED_KEYS: usize = 1000;
 /// A longer key still works, but is decoded each time.
 const MAX_LITERAL_BYTES: usize = 400;
 
-/// Why values are kept as JSON, worded to follow "as".
+pub(super) const STRING: u8 = 1;
+pub(super) const NUMBER: u8 = 2;
+pub(super) const BOOLEAN: u8 = 4;
+
+/// Why values are kept as JSON or text, worded to follow "as".
 pub(super) mod why {
     pub(crate) const MIXED: &str = "its values differ in shape";
+    pub(crate) const MIXED_TYPES: &str = "its values differ in type";
+    pub(crate) const LARGE_NUMBERS: &str = "no numeric type holds all its numbers exactly";
     pub(crate) const NESTED_ARRAYS: &str = "it holds arrays of arrays";
     pub(crate) const NULL_ELEMENTS: &str = "its arrays hold nulls";
     pub(crate) const EMPTY: &str = "its objects are always empty";
@@ -101,12 +107,14 @@ impl Shape {
             Self::Json(why) => json(why),
             Self::Object(object) if object.members.is_empty() => json(why::EMPTY),
             Self::Object(object) => Type::Struct(object.into_fields(&format!("{path}."), notes)),
-            Self::Scalar(scalar) => {
-                if scalar.kinds.count_ones() > 1 && !scalar.seen.is_typed() {
-                    notes.push(format!("column {path:?} is STRING, as its values differ in type"));
-                }
+            Self::Scalar(scalar) if scalar.seen.is_typed() || scalar.kinds == STRING => {
                 scalar.seen.kind()
             }
+            Self::Scalar(Scalar { kinds: NUMBER, .. }) => {
+                notes.push(format!("column {path:?} is STRING, as {}", why::LARGE_NUMBERS));
+                Type::String
+            }
+            Self::Scalar(_) => json(why::MIXED_TYPES),
             Self::Array(element) => {
                 let field = element.into_field(name, path, notes);
                 return if field.kind == Type::Json { field } else { field.repeated() };

@@ -3,7 +3,7 @@
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Field, Schema, Type};
 
-use crate::input::{Input, InputError, OnProgress};
+use crate::input::{Format, Input, InputError, OnProgress};
 
 /// A table's schema, with room for all that the files hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,8 +19,22 @@ impl Input {
     /// Reads all records, and infers the columns that `table` lacks, inside its STRUCTs too.
     pub fn widen(&self, table: &Schema, progress: OnProgress) -> Result<Widened, InputError> {
         let (mut fields, mut added) = (table.fields().to_vec(), Vec::new());
-        merge(&mut fields, self.infer(progress)?.fields(), "", &mut added);
-        Ok(Widened { schema: Schema::new(fields).map_err(InputError::Schema)?, added })
+        let is_csv = self.0.files.iter().all(|file| file.dialect.format == Format::Csv);
+        let mut notes = Vec::new();
+        let found = if is_csv {
+            let known: Vec<_> = fields.iter().map(|field| field.name.clone()).collect();
+            super::csv::infer(self, &known, &progress, &mut notes)?
+        } else {
+            match super::infer(self, &progress) {
+                Err(InputError::NoColumns { .. }) => Vec::new(),
+                inferred => inferred?.0.fields().to_vec(),
+            }
+        };
+        progress(self.total_bytes());
+        merge(&mut fields, &found, "", &mut added);
+        let schema = Schema::new(fields).map_err(InputError::Schema)?;
+        self.0.inferred.get_or_init(|| (schema.clone(), notes));
+        Ok(Widened { schema, added })
     }
 }
 
