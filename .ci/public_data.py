@@ -67,12 +67,12 @@ def check_airports(files: Files) -> None:
 
 
 def check_penguins(files: Files) -> None:
-    rows = files.load("penguins_raw.csv", "--null-marker", "NA")
+    rows = files.load("penguins_raw.csv")
     expect("shape", (len(rows), len(rows[0])), (344, 17))
     masses = values(rows, "Body Mass _g_")
     expect("mass", (sum(masses), len(rows) - len(masses)), (1437000, 2))
     expect("culmen", sum(values(rows, "Culmen Length _mm_")), Decimal("15021.3"))
-    expect("unknown sex", len(rows) - len(values(rows, "Sex")), 11)
+    expect("unknown sex", values(rows, "Sex").count("NA"), 11)
     species = Counter(name.split()[0] for name in values(rows, "Species"))
     expect("species", species, {"Adelie": 152, "Gentoo": 124, "Chinstrap": 68})
     dates = values(rows, "Date Egg")
@@ -102,9 +102,24 @@ def check_scalars(files: Files) -> None:
     expect("NULLs", list(by_index[4].values()).count(None), 13)
 
 
+def check_naip(files: Files) -> None:
+    rows = files.load("naip_items.ndjson")
+    expect("ids", (len(rows), len(set(values(rows, "id")))), (100, 100))
+    properties = values(rows, "properties")
+    expect("cloud cover", sum(values(properties, "eo:cloud_cover")), 4204)
+    expect("shapes", sum(map(sum, values(properties, "proj:shape"))), 1419092)
+    expect("bands", sum(len(row["assets"]["image"]["eo:bands"]) for row in rows), 400)
+    rings = [ring for row in rows for ring in row["geometry"]["coordinates"]]
+    expect("coordinates", [len(pair) for ring in rings for pair in ring], [2] * 500)
+    expect("links", values(rows, "links"), [[]] * 100)
+    years = values(properties, "naip:year")
+    expect("years", ({type(year) for year in years[:-1]}, years[-1]), ({str}, 2013))
+
+
 def main() -> None:
     binary, folder = sys.argv[1:]
     checks = [check_birdstrikes, check_airports, check_penguins, check_quotes, check_scalars]
+    checks += [check_naip]
     with tempfile.TemporaryDirectory() as store:
         for check in checks:
             check(Files(binary, Path(folder), store))

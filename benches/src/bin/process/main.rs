@@ -3,6 +3,7 @@
 mod consume;
 mod durable;
 mod event;
+mod inference;
 mod memory;
 mod nats;
 mod poll;
@@ -15,7 +16,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-const USAGE: &str = "usage: process BINARY [9|10|11|12|13|polls|delay|memory|transaction]…";
+const USAGE: &str =
+    "usage: process BINARY [9|10|11|12|13|polls|delay|inference|memory|transaction]…";
 
 fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
@@ -34,6 +36,7 @@ fn main() -> Result<ExitCode> {
             "polls" => runtime.block_on(poll::all(binary))?,
             "delay" => runtime.block_on(replicate::delay(binary))?,
             "transaction" => runtime.block_on(replicate::large_transaction(binary))?,
+            "inference" => inference::all(binary)?,
             "memory" => runtime.block_on(memory::all(binary))?,
             _ => bail!(USAGE),
         };

@@ -84,8 +84,20 @@ impl<'a> CsvFields<'a> {
 
     /// Skips the fields that remain, and describes the whole record.
     pub fn finish(mut self) -> CsvRecord {
+        if !self.ended {
+            self.skip_unquoted();
+        }
         self.by_ref().for_each(drop);
         self.record
+    }
+
+    /// Counts the fields before the next quote or line end at once, as there may be millions.
+    fn skip_unquoted(&mut self) {
+        let CsvSyntax { delimiter, quote, .. } = self.syntax;
+        let rest = &self.input[self.record.consumed..];
+        let rest = &rest[..memchr::memchr3(quote, b'\n', b'\r', rest).unwrap_or(rest.len())];
+        self.record.fields += memchr::memchr_iter(delimiter, rest).count();
+        self.record.consumed += memchr::memrchr(delimiter, rest).map_or(0, |last| last + 1);
     }
 }
 

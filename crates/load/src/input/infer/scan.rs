@@ -12,12 +12,15 @@ use crate::input::{Input, InputError, Position};
 
 const TOTALS: [&str; 6] = ["Total", "Totals", "Grand Total", "Sum", "Summe", "Gesamt"];
 
+/// Where the data of a file starts, and where its fields go.
+type Records = (Position, Arc<Placement>);
+
 #[derive(Clone)]
 pub(super) struct Scanner {
     pub(super) input: Input,
     pub(super) rules: Arc<Rules>,
-    /// Where the data of each file starts, and where its fields go. `None` leaves a file out.
-    pub(super) files: Arc<[Option<(Position, Arc<Placement>)>]>,
+    /// `None` leaves a file out.
+    pub(super) files: Arc<[Option<Records>]>,
     /// Whether each column is looked at.
     pub(super) watched: Arc<[bool]>,
     /// Whether a column is left alone once it can only be text.
