@@ -106,6 +106,16 @@ pub fn masked<M: Name + Default>(stored: &M, given: M, mask: &Option<FieldMask>)
     merged.transcode_to().map_err(invalid)
 }
 
+/// A path as the protos spell it.
+pub fn snake_case(path: &str) -> String {
+    let mut snake = String::new();
+    for letter in path.chars() {
+        snake.extend(letter.is_ascii_uppercase().then_some('_'));
+        snake.push(letter.to_ascii_lowercase());
+    }
+    snake
+}
+
 /// The same message, with its descriptor.
 pub fn dynamic<M: Name>(message: &M) -> DynamicMessage {
     let bytes = message.encode_to_vec();

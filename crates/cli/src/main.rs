@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use commands::{
     cat, compact, groups, load, ls, objects, pipe, replicate, rm, schedule, selftest, serve, show,
-    tail, verify,
+    tail, transfer, verify,
 };
 use global::Global;
 use rowonce::load::{InputError, LoadError};
@@ -64,6 +64,8 @@ enum Command {
     Objects(objects::Args),
     /// Compare a database's tables with their copies, value by value
     Verify(verify::Args),
+    /// Create, run and inspect scheduled transfers
+    Transfer(Box<transfer::Args>),
     /// Print the next runs of a schedule
     Schedule(schedule::Args),
     /// Rewrite the embedded store's tables as Parquet, and remove what has expired
@@ -113,6 +115,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Replicate(args) => replicate::run(args, &global).await,
         Command::Objects(args) => objects::run(args, &global).await,
         Command::Verify(args) => verify::run(args, &global).await,
+        Command::Transfer(args) => transfer::run(*args, &global).await,
         Command::Schedule(args) => schedule::run(args, &global),
         Command::Compact(args) => compact::run(args, &global).await,
         Command::Selftest(args) => selftest::run(args, &global).await,

@@ -1,7 +1,7 @@
 //! gRPC, REST and NSON on one port. Internal to rowonce: its API may change.
 //!
-//! The server has no rules of its own. It translates each call for a [`Warehouse`] or a
-//! [`Datastream`].
+//! The server has no rules of its own. It translates each call for a [`Warehouse`], a
+//! [`Datastream`] or [`Transfers`].
 
 mod connection;
 mod grpc;
@@ -26,6 +26,7 @@ pub use connection::Tls;
 use hyper_util::server::graceful::GracefulShutdown;
 use metrics::Metrics;
 use rowonce_replicate::datastream::Datastream;
+use rowonce_transfer::Transfers;
 use rowonce_transport::Backend;
 use rowonce_transport::faults::Faults;
 use rowonce_warehouse::Warehouse;
@@ -113,6 +114,12 @@ impl Server {
     /// Serves Datastream's API too.
     pub fn with_datastream(mut self, datastream: Datastream) -> Self {
         self.services.add(&Datastream::SERVICES, datastream);
+        self
+    }
+
+    /// Serves the Data Transfer Service's API too.
+    pub fn with_transfers(mut self, transfers: Transfers) -> Self {
+        self.services.add(&Transfers::SERVICES, transfers);
         self
     }
 

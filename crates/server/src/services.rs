@@ -7,6 +7,7 @@ use axum::extract::{Request, State};
 use axum::routing::{any, post};
 use prost_reflect::{DescriptorPool, DynamicMessage, MethodDescriptor};
 use rowonce_replicate::datastream::Datastream;
+use rowonce_transfer::Transfers;
 use rowonce_transport::{Result, async_trait};
 use rowonce_wire::{Code, DESCRIPTOR_SET, Status};
 
@@ -82,6 +83,13 @@ impl Method {
 
 #[async_trait]
 impl Handler for Datastream {
+    async fn call(&self, method: &str, request: Vec<u8>) -> Result<Vec<u8>> {
+        self.call(method, request).await
+    }
+}
+
+#[async_trait]
+impl Handler for Transfers {
     async fn call(&self, method: &str, request: Vec<u8>) -> Result<Vec<u8>> {
         self.call(method, request).await
     }

@@ -14,6 +14,7 @@ pub(crate) mod selftest;
 pub(crate) mod serve;
 pub(crate) mod show;
 pub(crate) mod tail;
+pub(crate) mod transfer;
 pub(crate) mod verify;
 
 use anyhow::anyhow;

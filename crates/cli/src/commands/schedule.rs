@@ -41,7 +41,7 @@ pub(crate) fn run(args: Args, global: &Global) -> Result<()> {
     }
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+pub(super) fn time(text: &str) -> Result<Timestamp, &'static str> {
     let in_utc = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     text.parse().ok().or_else(in_utc).ok_or("write a time such as 2026-01-05T15:30:00Z, or a date")
 }

@@ -14,6 +14,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::transfer;
 use crate::global::{Global, read_file};
 use crate::{duration, output, signal};
 
@@ -52,6 +53,9 @@ pub(crate) struct Args {
     /// How much to log: error, warn, info, debug or trace
     #[arg(long, env = "ROWONCE_LOG", default_value = "info", value_name = "LEVEL")]
     log: LevelFilter,
+
+    #[command(flatten)]
+    transfers: transfer::Settings,
 }
 
 pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
@@ -73,25 +77,27 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let store = LocalStore::open_idle(directory, args.retention).await?;
     store.warehouse().spawn_upkeep();
     let (client, key) = (global.client_beside(&store).await?, secret_key(&store)?);
+    let transfers = args.transfers.for_server(global, &store, &client).await?;
     let stop = signal::stop()?;
     output::line(format_args!("listening on {}", server.url()))?;
     start_logging(args.log);
     tracing::info!(data = %store.directory().display(), "serving");
     if !global.is_local() {
-        tracing::info!(destination = client.destination(), "streams write there");
+        tracing::info!(destination = client.destination(), "streams and transfers write there");
     }
     let datastream =
         Datastream::open(Arc::new(store.clone()), ClientCalls::clone(&client), key).await;
-    // The streams drain first, since their destination may be this very port.
+    let server = server.with_datastream(datastream.clone()).with_transfers(transfers.clone());
+    // Runs and streams drain first, since their destination may be this very port.
     let drained = async {
-        stop.await;
+        transfers.serve(stop).await;
         datastream.shutdown().await;
     };
-    server.with_datastream(datastream.clone()).run(store.warehouse().clone(), drained).await;
+    server.run(store.warehouse().clone(), drained).await;
     Ok(())
 }
 
-fn secret_key(store: &LocalStore) -> Result<SecretKey> {
+pub(super) fn secret_key(store: &LocalStore) -> Result<SecretKey> {
     match std::env::var_os("ROWONCE_SECRET_KEY") {
         Some(text) => {
             SecretKey::new(&text.to_string_lossy()).context("ROWONCE_SECRET_KEY is too weak")

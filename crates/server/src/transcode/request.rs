@@ -2,6 +2,7 @@
 
 use prost::{Message, Name};
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor};
+use rowonce_api::reflect::snake_case;
 use rowonce_transport::Result;
 use rowonce_wire::Unsupported;
 use serde_json::{Map, Value, json};
@@ -138,13 +139,4 @@ fn field(message: &MessageDescriptor, name: &str) -> Result<FieldDescriptor> {
 
 fn is_mask(field: &FieldDescriptor) -> bool {
     field.kind().as_message().is_some_and(|it| it.full_name() == "google.protobuf.FieldMask")
-}
-
-fn snake_case(path: &str) -> String {
-    let mut snake = String::new();
-    for letter in path.chars() {
-        snake.extend(letter.is_ascii_uppercase().then_some('_'));
-        snake.push(letter.to_ascii_lowercase());
-    }
-    snake
 }

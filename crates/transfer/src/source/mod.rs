@@ -5,6 +5,7 @@ mod failure;
 mod params;
 mod run;
 
+pub(crate) use credentials::Vault;
 pub use credentials::{Credentials, Grant};
 pub use failure::Failure;
 use jiff::Timestamp;
@@ -14,7 +15,6 @@ use rowonce_transport::async_trait;
 use rowonce_wire::transfer::data_source_parameter::Type;
 use rowonce_wire::transfer::{DataSource, DataSourceParameter, TransferType};
 use rowonce_wire::{DatasetName, Status};
-#[cfg(test)]
 pub(crate) use run::Attempt;
 pub use run::Run;
 

@@ -133,7 +133,7 @@ impl Run {
         news.logged += 1;
         let (severity, text) = match news.logged {
             ..MAX_MESSAGES => (severity, text),
-            MAX_MESSAGES => (Severity::Warning, "further messages are left out".into()),
+            MAX_MESSAGES => (Severity::Warning, "Further messages are left out".into()),
             _ => return,
         };
         news.messages.push((Timestamp::now(), severity, text));

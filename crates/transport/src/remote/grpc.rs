@@ -24,7 +24,7 @@ use crate::{
 /// Above the 128 MiB that one batch of a read may have.
 const MAX_RESPONSE_BYTES: usize = 160 << 20;
 
-const READ: &str = "v1.BigQueryRead";
+const READ: &str = "google.cloud.bigquery.storage.v1.BigQueryRead";
 
 /// Where a call goes, and what travels beside its messages.
 struct Route {
@@ -110,11 +110,22 @@ impl ReadApi for Remote {
 }
 
 impl Remote {
+    /// Calls a unary method of another API, by the full name of its service.
+    pub async fn call_grpc<Q: Message + 'static, A: Message + Default + 'static>(
+        &self,
+        service: &'static str,
+        method: &'static str,
+        request: Q,
+    ) -> Result<A> {
+        self.unary(Route::new(service, method), request).await
+    }
+
     fn write_route(&self, method: &'static str) -> Route {
-        match self.0.api {
-            ApiVersion::V1 => Route::new("v1.BigQueryWrite", method),
-            ApiVersion::V1Beta2 => Route::new("v1beta2.BigQueryWrite", method),
-        }
+        let service = match self.0.api {
+            ApiVersion::V1 => "google.cloud.bigquery.storage.v1.BigQueryWrite",
+            ApiVersion::V1Beta2 => "google.cloud.bigquery.storage.v1beta2.BigQueryWrite",
+        };
+        Route::new(service, method)
     }
 
     async fn unary<Q: Message + 'static, A: Message + Default + 'static>(
@@ -155,7 +166,7 @@ impl Remote {
         Route { service, method, mut headers }: Route,
         body: T,
     ) -> Result<(http::uri::PathAndQuery, tonic::Request<T>)> {
-        let path = format!("/google.cloud.bigquery.storage.{service}/{method}");
+        let path = format!("/{service}/{method}");
         headers.extend(self.credentials().await?);
         let metadata = MetadataMap::from_headers(headers);
         let request = tonic::Request::from_parts(metadata, Default::default(), body);

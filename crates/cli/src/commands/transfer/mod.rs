@@ -1,0 +1,131 @@
+//! `rowonce transfer`
+
+mod api;
+mod configs;
+mod fields;
+mod runs;
+mod settings;
+mod sources;
+
+use anyhow::Result;
+use api::Api;
+use jiff::Timestamp;
+use prost::Name;
+use rowonce_api::reflect::to_json;
+use serde_json::Value;
+pub(crate) use settings::Settings;
+
+use crate::global::Global;
+use crate::grid::Grid;
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+const EXAMPLES: &str = "\
+CONFIG is a config's display name, id or resource name.
+
+Examples:
+  rowonce transfer sources local_files
+  rowonce transfer create local_files shop --name orders --schedule 'every day 02:00' \\
+      -p data_path='/srv/drop/*.csv' -p destination_table_name_template=orders
+  rowonce transfer run orders --wait
+  rowonce transfer logs orders";
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the data sources, or describe the parameters of one
+    Sources { source: Option<String> },
+    /// Create a config
+    Create(configs::Create),
+    /// List the configs
+    #[command(alias = "list")]
+    Ls {
+        /// Only those of this data source
+        #[arg(long, alias = "data-source", value_name = "ID")]
+        source: Vec<String>,
+    },
+    /// Print a config, or one of its runs
+    Show { config: String, run: Option<String> },
+    /// Change a config. What is not named stays
+    Update(configs::Update),
+    /// Delete a config with its runs, or only the run that is named. Tables stay
+    #[command(alias = "delete")]
+    Rm { config: String, run: Option<String> },
+    /// Start a run now, or a backfill
+    Run(runs::Start),
+    /// List a config's runs, the latest first
+    Runs(runs::List),
+    /// Print a run's log
+    Logs(runs::Logs),
+    /// Cancel a run, or all of a config's that have not ended
+    Cancel { config: String, run: Option<String> },
+}
+
+pub(crate) async fn run(Args { command, settings }: Args, global: &Global) -> Result<()> {
+    let waits = matches!(command, Command::Run(runs::Start { wait: true, .. }));
+    let api = &Api::open(global, settings, waits).await?;
+    match command {
+        Command::Sources { source } => sources::show(api, source).await,
+        Command::Create(args) => configs::create(api, args).await,
+        Command::Ls { source } => configs::list(api, source).await,
+        Command::Show { config, run } if run.is_none() && !config.contains("/runs/") => {
+            configs::show(api, &config).await
+        }
+        Command::Show { config, run } => runs::show(api, &config, run).await,
+        Command::Update(args) => configs::update(api, args).await,
+        Command::Rm { config, run } if run.is_none() && !config.contains("/runs/") => {
+            configs::remove(api, &config).await
+        }
+        Command::Rm { config, run } => runs::remove(api, &config, run).await,
+        Command::Run(args) => runs::start(api, args).await,
+        Command::Runs(args) => runs::list(api, args).await,
+        Command::Logs(args) => runs::logs(api, args).await,
+        Command::Cancel { config, run } => runs::cancel(api, &config, run).await,
+    }
+}
+
+/// As the REST API writes it.
+fn print_json(resource: &impl Name) -> Result<()> {
+    output::line(to_json(resource)?)
+}
+
+fn print_json_list(resources: &[impl Name]) -> Result<()> {
+    output::line(resources.iter().map(to_json).collect::<Result<Value, _>>()?)
+}
+
+fn print_grid<const N: usize>(
+    titles: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Result<()> {
+    let rows: Vec<_> = rows.map(Vec::from).collect();
+    output::write(Grid::new(titles.map(|title| (title, false))).lines(&rows).as_bytes())
+}
+
+/// One line for each that has a value.
+fn print_facts<K: AsRef<str>>(facts: impl IntoIterator<Item = (K, String)>) -> Result<()> {
+    let facts: Vec<_> = facts.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+    let width = facts.iter().map(|(name, _)| name.as_ref().len()).max().unwrap_or(0);
+    facts.iter().try_for_each(|(name, value)| {
+        output::line(output::printable(&format!("{:width$}  {value}", name.as_ref())))
+    })
+}
+
+/// To the second. Empty for none.
+fn time_text(time: Option<prost_types::Timestamp>) -> String {
+    let time = time.and_then(|time| Timestamp::from_second(time.seconds).ok());
+    time.map(|time| time.to_string()).unwrap_or_default()
+}
+
+fn proto_time(time: Timestamp) -> prost_types::Timestamp {
+    let mut time =
+        prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() };
+    time.normalize();
+    time
+}

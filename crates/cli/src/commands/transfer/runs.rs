@@ -1,0 +1,316 @@
+//! `rowonce transfer run`, `runs`, `logs` and `cancel`
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+use rowonce::Code;
+use rowonce_api::name::last_id;
+use rowonce_wire::CancelTransferRunRequest;
+use rowonce_wire::transfer::start_manual_transfer_runs_request::{Time, TimeRange};
+use rowonce_wire::transfer::transfer_message::MessageSeverity;
+use rowonce_wire::transfer::{
+    DeleteTransferRunRequest, GetTransferRunRequest, ListTransferLogsRequest,
+    ListTransferLogsResponse, ListTransferRunsRequest, ListTransferRunsResponse,
+    StartManualTransferRunsRequest, StartManualTransferRunsResponse, TransferMessage, TransferRun,
+    TransferState,
+};
+use tokio::sync::watch;
+
+use super::api::Home;
+use super::{Api, print_facts, print_grid, print_json, print_json_list, proto_time, time_text};
+use crate::commands::schedule::time;
+use crate::{output, signal};
+
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+const ACTIVE: [TransferState; 2] = [TransferState::Pending, TransferState::Running];
+
+#[derive(clap::Args)]
+pub(super) struct Start {
+    config: String,
+
+    /// Wait for the end, and exit with 1 unless it succeeds. This needs no server
+    #[arg(long)]
+    pub(super) wait: bool,
+
+    /// The logical time of the data, which templates are filled with [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    run_time: Option<Timestamp>,
+
+    /// Backfill: make a run for each time that the schedule has from this one on
+    #[arg(long, value_name = "TIME", value_parser = time, conflicts_with = "run_time")]
+    start_time: Option<Timestamp>,
+
+    /// The backfill ends before this time [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time, requires = "start_time")]
+    end_time: Option<Timestamp>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct List {
+    config: String,
+
+    /// Only those in these states: pending, running, succeeded, failed, cancelled
+    #[arg(long, value_delimiter = ',', value_parser = state)]
+    state: Vec<TransferState>,
+
+    /// Only the latest attempt of each day
+    #[arg(long)]
+    latest: bool,
+
+    /// How many to print at most
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 100)]
+    limit: usize,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Logs {
+    config: String,
+
+    /// The run's id [default: the latest that has begun]
+    run: Option<String>,
+
+    /// Only messages of these severities: info, warning, error
+    #[arg(long, value_delimiter = ',', value_parser = severity)]
+    severity: Vec<MessageSeverity>,
+}
+
+pub(super) async fn start(api: &Api, args: Start) -> Result<()> {
+    let (parent, stop) = (api.config(&args.config).await?.name, signal::stop()?);
+    let or_now = |time: Option<Timestamp>| proto_time(time.unwrap_or_else(Timestamp::now));
+    let time = match args.start_time.map(proto_time) {
+        None => Time::RequestedRunTime(or_now(args.run_time)),
+        start_time => Time::RequestedTimeRange(TimeRange {
+            start_time,
+            end_time: Some(or_now(args.end_time)),
+        }),
+    };
+    let StartManualTransferRunsResponse { mut runs } =
+        api.ask(StartManualTransferRunsRequest { parent, time: Some(time) }).await?;
+    ensure!(!runs.is_empty(), "the schedule has no run between those times; widen them");
+    let count = output::count(runs.len() as u64, "run");
+    output::note(format_args!("Queued {count} into {}", api.destination));
+    if args.wait {
+        runs = finish(api, &runs, stop).await?;
+    } else if matches!(api.home, Home::Store(_)) {
+        output::note("Runs are done by `rowonce serve`, or by `rowonce transfer run --wait`");
+    }
+    match &runs[..] {
+        [only] if api.is_json && args.start_time.is_none() => print_json(only)?,
+        _ => print(api, &runs)?,
+    }
+    match runs.iter().find_map(|run| Some((run, run.error_status.as_ref()?))) {
+        Some((run, cause)) => bail!("run {} is {}: {cause}", last_id(&run.name), state_name(run)),
+        None => Ok(()),
+    }
+}
+
+pub(super) async fn list(api: &Api, args: List) -> Result<()> {
+    let config = api.config(&args.config).await?.name;
+    let runs =
+        runs_of(api, &config, &args.state, args.latest, args.limit.saturating_add(1)).await?;
+    if runs.len() > args.limit {
+        output::note("There are more; --limit shows them");
+    }
+    print(api, &runs[..runs.len().min(args.limit)])
+}
+
+pub(super) async fn show(api: &Api, config: &str, run: Option<String>) -> Result<()> {
+    let run = get(api, &name_of(api, config, run).await?).await?;
+    if api.is_json {
+        return print_json(&run);
+    }
+    print_facts([
+        ("run", run.name.clone()),
+        ("state", state_name(&run)),
+        ("error", error(&run)),
+        ("run time", time_text(run.run_time)),
+        ("schedule", run.schedule.clone()),
+        ("due", time_text(run.schedule_time)),
+        ("started", time_text(run.start_time)),
+        ("ended", time_text(run.end_time)),
+    ])
+}
+
+pub(super) async fn logs(api: &Api, args: Logs) -> Result<()> {
+    let run = name_of(api, &args.config, args.run).await?;
+    let messages = messages(api, &run, &args.severity).await?;
+    match api.is_json {
+        true => print_json_list(&messages),
+        false => messages.iter().try_for_each(|it| output::line(output::printable(&line(it)))),
+    }
+}
+
+pub(super) async fn remove(api: &Api, config: &str, run: Option<String>) -> Result<()> {
+    let name = name_of(api, config, run).await?;
+    api.ask::<_, ()>(DeleteTransferRunRequest { name: name.clone() }).await?;
+    output::note(format_args!("Deleted {name}"));
+    Ok(())
+}
+
+pub(super) async fn cancel(api: &Api, config: &str, run: Option<String>) -> Result<()> {
+    let (is_one, mut runs) = (run.is_some() || config.contains("/runs/"), Vec::new());
+    let names = match is_one {
+        true => vec![name_of(api, config, run).await?],
+        false => {
+            let config = api.config(config).await?.name;
+            let active = runs_of(api, &config, &ACTIVE, false, usize::MAX);
+            active.await?.into_iter().map(|run| run.name).collect()
+        }
+    };
+    for name in names {
+        match api.ask(CancelTransferRunRequest { name }).await {
+            // It has ended since it was listed.
+            Err(status) if !is_one && status.code() == Code::FailedPrecondition => {}
+            cancelled => runs.push(cancelled?),
+        }
+    }
+    let (running, mut runs): (Vec<_>, _) =
+        runs.into_iter().partition(|run: &TransferRun| run.state() == TransferState::Running);
+    runs.extend(finish(api, &running, signal::stop()?).await?);
+    print(api, &runs)
+}
+
+/// Does the runs, unless another process does, and prints their logs as they end.
+async fn finish(
+    api: &Api,
+    runs: &[TransferRun],
+    stop: impl Future<Output = ()>,
+) -> Result<Vec<TransferRun>> {
+    let (names, is_over) = (runs.iter().map(|run| run.name.clone()), watch::Sender::new(false));
+    let names: Vec<_> = names.collect();
+    let watching = async {
+        let mut ended = Vec::new();
+        for name in &names {
+            ended.push(await_end(api, name, is_over.subscribe()).await?);
+            messages(api, name, &[]).await?.iter().for_each(|it| output::note(line(it)));
+        }
+        Ok(ended)
+    };
+    match &api.home {
+        Home::Store(transfers) => {
+            let working = async {
+                let outcome = transfers.finish(&names, stop).await;
+                is_over.send_replace(true);
+                outcome
+            };
+            let (worked, ended) = tokio::join!(working, watching);
+            worked.map_err(Into::into).and(ended)
+        }
+        Home::Server(_) => tokio::select! {
+            ended = watching => ended,
+            () = stop => bail!("the server goes on; `rowonce transfer cancel` stops its runs"),
+        },
+    }
+}
+
+async fn await_end(
+    api: &Api,
+    name: &str,
+    mut is_over: watch::Receiver<bool>,
+) -> Result<TransferRun> {
+    let mut answered_at = Instant::now();
+    loop {
+        let is_last_look = *is_over.borrow_and_update();
+        match get(api, name).await {
+            Ok(run) if !ACTIVE.contains(&run.state()) => return Ok(run),
+            Ok(_) => answered_at = Instant::now(),
+            Err(it) if it.code() == Code::Unavailable && answered_at.elapsed() < api.retry_for => {}
+            Err(status) => return Err(status.into()),
+        }
+        ensure!(
+            !is_last_look,
+            "stopped before run {} has ended; the next `transfer run --wait` or `serve` goes on \
+             with it, and `transfer cancel` ends it",
+            last_id(name)
+        );
+        tokio::time::timeout(LOOK_EVERY, is_over.changed()).await.ok();
+    }
+}
+
+/// A run's resource name may stand in the config's place.
+async fn name_of(api: &Api, config: &str, run: Option<String>) -> Result<String> {
+    if let Some(whole) = run.as_deref().into_iter().chain([config]).find(|it| it.contains("/runs/"))
+    {
+        return Ok(whole.into());
+    }
+    let config = api.config(config).await?.name;
+    if let Some(id) = run {
+        return Ok(format!("{config}/runs/{id}"));
+    }
+    use TransferState::{Cancelled, Failed, Running, Succeeded};
+    let begun = runs_of(api, &config, &[Running, Succeeded, Failed, Cancelled], false, usize::MAX);
+    let latest =
+        begun.await?.into_iter().max_by_key(|it| it.start_time.map(|at| (at.seconds, at.nanos)));
+    Ok(latest.context("no run has begun; `rowonce transfer run CONFIG --wait` does one")?.name)
+}
+
+async fn get(api: &Api, name: &str) -> Result<TransferRun, rowonce::Status> {
+    api.ask(GetTransferRunRequest { name: name.into() }).await
+}
+
+async fn runs_of(
+    api: &Api,
+    config: &str,
+    states: &[TransferState],
+    is_latest: bool,
+    limit: usize,
+) -> Result<Vec<TransferRun>> {
+    let request = |page_token| ListTransferRunsRequest {
+        parent: config.into(),
+        states: states.iter().map(|&state| state.into()).collect(),
+        page_token,
+        page_size: limit.min(1000) as i32,
+        run_attempt: is_latest.into(),
+    };
+    let open = |it: ListTransferRunsResponse| (it.transfer_runs, it.next_page_token);
+    Ok(api.list(limit, request, open).await?)
+}
+
+async fn messages(api: &Api, run: &str, of: &[MessageSeverity]) -> Result<Vec<TransferMessage>> {
+    let request = |page_token| ListTransferLogsRequest {
+        parent: run.into(),
+        message_types: of.iter().map(|&severity| severity.into()).collect(),
+        page_token,
+        page_size: 0,
+    };
+    let open = |it: ListTransferLogsResponse| (it.transfer_messages, it.next_page_token);
+    Ok(api.list(usize::MAX, request, open).await?)
+}
+
+fn print(api: &Api, runs: &[TransferRun]) -> Result<()> {
+    if api.is_json {
+        return print_json_list(runs);
+    }
+    if runs.is_empty() {
+        output::note("No such runs");
+        return Ok(());
+    }
+    let row = |it: &TransferRun| {
+        let (run_time, end) = (time_text(it.run_time), time_text(it.end_time));
+        [last_id(&it.name).into(), run_time, state_name(it), end, error(it)]
+    };
+    print_grid(["run", "run time", "state", "ended", "error"], runs.iter().map(row))
+}
+
+fn line(message: &TransferMessage) -> String {
+    let (time, severity) = (time_text(message.message_time), message.severity().as_str_name());
+    format!("{time} {severity:7} {}", message.message_text)
+}
+
+fn state_name(run: &TransferRun) -> String {
+    run.state().as_str_name().into()
+}
+
+fn error(run: &TransferRun) -> String {
+    run.error_status.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+fn state(text: &str) -> Result<TransferState, &'static str> {
+    TransferState::from_str_name(&text.to_uppercase())
+        .ok_or("write pending, running, succeeded, failed or cancelled")
+}
+
+fn severity(text: &str) -> Result<MessageSeverity, &'static str> {
+    MessageSeverity::from_str_name(&text.to_uppercase()).ok_or("write info, warning or error")
+}

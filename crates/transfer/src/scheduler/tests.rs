@@ -1,0 +1,1 @@
+//! The rules of the scheduler, with a clock that jumps.
