@@ -117,6 +117,12 @@ fn quote_may_be_another_character_or_none() {
 }
 
 #[test]
+fn spaces_behind_delimiters_are_dropped_only_if_all_have_them() {
+    csv("id, name\n1,\"A, B\"\n2, C\n").infer().assert_rows(&[["1", "A, B"], ["2", "C"]]);
+    csv("id,name\n1, A\n2, C\n").infer().assert_rows(&[["1", " A"], ["2", " C"]]);
+}
+
+#[test]
 fn short_rows_are_filled_only_when_asked() {
     let files = csv("id,n,note\n1,2,a\n3,007\n4\n5,6,b\n");
     assert_says(&files.infer().rejects[0], &["line 3", "--allow-jagged-rows"]);

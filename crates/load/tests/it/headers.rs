@@ -44,12 +44,16 @@ fn row_of_missing_values_is_not_a_header() {
 }
 
 #[test]
-fn row_of_years_needs_a_flag() {
-    let files = csv("country,2023,2024\nPeru,1.5,2.5\nChad,3.5,4.5\n");
+fn row_of_years_needs_a_flag_unless_they_are_a_run() {
+    let files = csv("country,1990,2024\nPeru,1.5,2.5\nChad,3.5,4.5\n");
     assert_says(files.infer_error(), &["line 1", "--header or --no-header"]);
     assert_says(files.load_error("a,b:FLOAT64,c:FLOAT64"), &["--header or --no-header"]);
     let loaded = files.with(|it| it.header = Some(true)).infer();
+    assert_eq!(loaded.columns(), "country:STRING,1990:FLOAT64,2024:FLOAT64");
+
+    let loaded = csv("country,2023,2024\nPeru,1.5,2.5\nChad,3.5,4.5\n").infer();
     assert_eq!(loaded.columns(), "country:STRING,2023:FLOAT64,2024:FLOAT64");
+    loaded.assert_note(&["run of years", "--no-header"]);
 }
 
 #[test]

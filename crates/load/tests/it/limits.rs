@@ -48,6 +48,8 @@ fn long_name_is_cut_and_a_huge_header_is_refused() {
 fn more_columns_than_a_table_may_have_are_refused() {
     let names = || (0..=MAX_COLUMNS).map(|index| format!("c{index}"));
     assert_says(csv(names().collect::<Vec<_>>().join(",")).infer_error(), &["10000"]);
+    let commas = csv(",".repeat(1 << 20) + "x\n");
+    assert_says(commas.load_error("a,b"), &["1048577 fields", "10000"]);
     let lines: String = names().map(|name| format!("{{\"{name}\":1}}\n")).collect();
     assert_says(ndjson(lines).infer_error(), &["10000", "--schema"]);
 }

@@ -39,7 +39,7 @@ pub(in crate::input) fn detect(
     (tied.next().unwrap_or(usual.delimiter), tied.next())
 }
 
-/// Whether a space follows every delimiter in the first records, as in `1, "Ada"`.
+/// Whether a space comes before every unquoted field in the first records, as in `1, Ada`.
 pub(in crate::input) fn is_padded(text: &[u8], syntax: CsvSyntax) -> bool {
     let (mut is_quoted, mut lines, mut has_spaces) = (false, 0, false);
     for (&byte, &next) in text.iter().zip(text.iter().skip(1)).take(64 << 10) {
@@ -49,7 +49,7 @@ pub(in crate::input) fn is_padded(text: &[u8], syntax: CsvSyntax) -> bool {
             _ if lines == SAMPLE_RECORDS => break,
             _ if is_quoted || byte != syntax.delimiter => {}
             b'\r' | b'\n' => {}
-            _ if next == syntax.delimiter => {}
+            _ if next == syntax.delimiter || next == syntax.quote => {}
             b' ' => has_spaces = true,
             _ => return false,
         }

@@ -89,3 +89,19 @@ pub(super) fn weigh(first: &Row, below: &[Row]) -> Verdict {
         _ => Verdict::Conflict,
     }
 }
+
+/// Whether a row names columns by a run of years or dates, and has no other values.
+pub(super) fn is_run_of_periods(first: &Row, below: &[Row]) -> bool {
+    let below = || below.iter().filter(|row| row.width == first.width);
+    let is_odd = |column: usize| below().all(|row| row.looks[column] != Look::Period);
+    let cells = first.cells();
+    let periods = (0..cells.len()).filter(|&column| first.looks[column] == Look::Period);
+    let run: Vec<_> = periods.clone().map(|column| cells[column].trim()).collect();
+    let is_run = match run[..] {
+        [] | [_] => false,
+        [a, b] => a.parse::<u16>().is_ok_and(|a| b.parse().is_ok_and(|b| a.abs_diff(b) == 1)),
+        _ => run.is_sorted_by(|a, b| a < b) || run.is_sorted_by(|a, b| a > b),
+    };
+    let odd = periods.filter(|&column| is_odd(column)).count();
+    is_run && 2 * odd > run.len() && !first.looks.contains(&Look::Value)
+}

@@ -209,6 +209,13 @@ impl Judge<'_> {
                 );
                 self.header(row, Some(note))
             }
+            (_, Verdict::Conflict, Known::SoFar(_)) if evidence::is_run_of_periods(row, below) => {
+                let note = format!(
+                    "line {line} is read as the header, as it holds a run of years or dates; \
+                     --no-header overrides"
+                );
+                self.header(row, Some(note))
+            }
             (_, _, Known::SoFar(_)) | (_, Verdict::Conflict, _) => {
                 refuse(format!("this row could be a header or data; {EITHER_FLAG}"))
             }

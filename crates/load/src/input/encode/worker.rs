@@ -197,6 +197,8 @@ impl Assembly<'_> {
             outcome = csv.encoder.encode_record(wanted, &mut self.batch);
         }
         if let Err(error) = outcome {
+            // A line with no delimiter at all is a footer rather than a short row.
+            let width = if whole.fields == 1 { Equal } else { width };
             let hint = hint::for_csv(&error, record, width);
             self.reject(at, length, Reason::new(Fault::Row(error), hint));
         }

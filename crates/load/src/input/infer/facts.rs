@@ -79,7 +79,9 @@ impl Facts {
             _ if seen.has_digits() && !rules.is_strict && number::may_be_grouped(text) => {
                 (Seen::WHOLE, clue::POINT_GROUP | unround(text))
             }
-            _ if seen.has_digits() && text.contains(&b'.') => (seen, clue::POINT),
+            _ if seen == Seen::DECIMAL || seen.has_digits() && text.contains(&b'.') => {
+                (seen, clue::POINT)
+            }
             _ => (seen, 0),
         };
         Self { seen, clues }

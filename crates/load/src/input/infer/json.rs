@@ -8,10 +8,12 @@ use memchr::{memchr, memchr2};
 use rowonce_rows::schema::{MAX_COLUMNS, MAX_DEPTH};
 use rowonce_rows::value::check_json;
 use rowonce_rows::{Field, SchemaError};
+use wide::u8x16;
 
 use super::scalar::Seen;
 use super::shape::{BOOLEAN, MAX_NESTED_KEYS, NUMBER, Object, STRING, Scalar, Shape, why};
 use crate::input::bind::ndjson_start;
+use crate::input::csv::spelling::number::split_digits;
 use crate::input::pipeline::{Pipeline, Worker};
 use crate::input::split::{Piece, Splitter};
 use crate::input::{Input, InputError, OnProgress, Position};
@@ -233,7 +235,7 @@ impl<'a> Walk<'a> {
         let start = self.at + 1;
         let mut end = start;
         loop {
-            end += memchr2(b'"', b'\\', self.line.get(end..)?)?;
+            end += string_stop(self.line.get(end..)?)?;
             if self.line[end] == b'"' {
                 self.at = end + 1;
                 return Some(&self.line[start..end]);
@@ -246,7 +248,10 @@ impl<'a> Walk<'a> {
     fn number(&mut self) -> Option<&'a [u8]> {
         let rest = &self.line[self.at..];
         let is_part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-        let length = rest.iter().take_while(is_part).count();
+        let mut length = 0;
+        while rest.get(length).as_ref().is_some_and(is_part) {
+            length += 1 + split_digits(&rest[length + 1..]).0.len();
+        }
         self.at += length;
         (length > 0).then(|| &rest[..length])
     }
@@ -266,4 +271,14 @@ impl<'a> Walk<'a> {
         }
         Some(self.line[self.at])
     }
+}
+
+/// The first quote or backslash. Most strings are too short to be worth a call.
+#[inline(always)]
+fn string_stop(text: &[u8]) -> Option<usize> {
+    let stops = text.first_chunk().map_or(0, |&start| {
+        let lanes = u8x16::from_array(start);
+        (lanes.simd_eq(u8x16::splat(b'"')) | lanes.simd_eq(u8x16::splat(b'\\'))).to_bitmask()
+    });
+    if stops == 0 { memchr2(b'"', b'\\', text) } else { Some(stops.trailing_zeros() as usize) }
 }

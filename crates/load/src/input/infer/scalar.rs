@@ -79,6 +79,11 @@ impl Seen {
 
     /// Text that may be a date or a time.
     fn of_time(text: &[u8]) -> Self {
+        match after_plain_clock(text) {
+            Some([]) => return Self::only(DATETIME),
+            Some(b"Z" | b" UTC" | b"+00:00" | b"+00") => return Self::only(TIMESTAMP),
+            _ => {}
+        }
         let fits = |fits: bool, types| if fits { Self::only(types) } else { Self::TEXT };
         match text {
             [_, _, _, _, b'-', _, _, b'-', _, _] => {
@@ -251,6 +256,23 @@ impl BitOrAssign for Seen {
     }
 }
 
+/// What follows a date and time that are valid at a glance, as nearly all are.
+#[inline]
+fn after_plain_clock(text: &[u8]) -> Option<&[u8]> {
+    let (start, rest) = text.split_first_chunk::<19>()?;
+    let (least, most) = (b"1000-00-00 00:00:00", b"9999-19-39T29:59:59");
+    let is_shaped = (0..19).fold(true, |all, at| all & (least[at]..=most[at]).contains(&start[at]));
+    let pair = |at: usize| 10 * (start[at] & 15) + (start[at + 1] & 15);
+    let last_day =
+        *[0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(usize::from(pair(5)))?;
+    let is_valid = (1..=last_day).contains(&pair(8)) && pair(11) < 24;
+    (is_shaped && is_valid && matches!(start[10], b' ' | b'T')).then_some(())?;
+    match rest.strip_prefix(b".").map(split_digits) {
+        Some((fraction, rest)) => (1..=6).contains(&fraction.len()).then_some(rest),
+        None => Some(rest),
+    }
+}
+
 /// Whether the nearest double prints with the same significant digits.
 fn survives_a_double<'a>(text: &[u8], digits: impl Iterator<Item = &'a u8>) -> bool {
     let Ok(double) = value::parse_float64(text) else { return false };
@@ -263,4 +285,29 @@ fn survives_a_double<'a>(text: &[u8], digits: impl Iterator<Item = &'a u8>) -> b
     let printed = printed.bytes().take_while(|&byte| byte != b'e');
     let mut printed = printed.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0');
     digits.copied().all(|digit| printed.next() == Some(digit)) && printed.all(|digit| digit == b'0')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortcuts_agree_with_the_parsers() {
+        let (mut rng, mut answered) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let mut text = b"2023-01-21 13:45:09.125".to_vec();
+            for _ in 0..rng.usize(..4) {
+                text[rng.usize(..23)] =
+                    if rng.u8(..4) == 0 { rng.u8(..) } else { rng.u8(b'0'..=b'9') };
+            }
+            if after_plain_clock(&text) == Some(b"") {
+                assert!(value::parse_datetime(&text).is_ok(), "{}", text.escape_ascii());
+                answered += 1;
+            }
+            text.retain(|byte| !b"-: ".contains(byte));
+            let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            assert_eq!(split_digits(&text).0.len(), digits, "{}", text.escape_ascii());
+        }
+        assert!(answered > 5000);
+    }
 }

@@ -88,7 +88,18 @@ pub(in crate::input) fn may_be_grouped(text: &[u8]) -> bool {
 
 #[inline]
 pub(in crate::input) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let mut count = 0;
+    while let Some(&bytes) = text[count..].first_chunk() {
+        // Only a digit stays below 10. A carry out of another byte spoils none before it.
+        let word = u64::from_le_bytes(bytes) ^ (0x30 * ONES);
+        let others = (word | word.wrapping_add(0x76 * ONES)) & (0x80 * ONES);
+        if others != 0 {
+            return text.split_at(count + others.trailing_zeros() as usize / 8);
+        }
+        count += 8;
+    }
+    text.split_at(count + text[count..].iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
 
 fn is_byte(digits: &[u8]) -> bool {
