@@ -181,7 +181,7 @@ impl Agenda {
 
     /// The current run is to stop. Only an attempt can tell whether it has begun to commit.
     pub(crate) fn handle_cancel(&mut self, now: Micros) {
-        if let Some(current) = &mut self.current {
+        if let Some(current) = self.current.as_mut().filter(|it| !it.is_cancelled) {
             (current.is_cancelled, current.resume_at) = (true, now);
         }
     }

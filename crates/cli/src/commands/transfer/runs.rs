@@ -143,6 +143,11 @@ pub(super) async fn logs(api: &Api, args: Logs) -> Result<()> {
 
 pub(super) async fn remove(api: &Api, config: &str, run: Option<String>) -> Result<()> {
     let name = name_of(api, config, run).await?;
+    if get(api, &name).await?.state() == TransferState::Running {
+        // With no server, nobody else would stop it.
+        let run = api.ask(CancelTransferRunRequest { name: name.clone() }).await?;
+        finish(api, &[run], signal::stop()?).await?;
+    }
     api.ask::<_, ()>(DeleteTransferRunRequest { name: name.clone() }).await?;
     output::note(format_args!("Deleted {name}"));
     Ok(())
