@@ -7,13 +7,24 @@ use anyhow::Result;
 use crate::shell::{self, cargo, command};
 
 /// These start the real binary. The others call the libraries.
-const OF_THE_BINARY: [&str; 10] =
-    ["9", "10", "11", "12", "13", "polls", "delay", "inference", "memory", "transaction"];
+const OF_THE_BINARY: [&str; 11] = [
+    "9",
+    "10",
+    "11",
+    "12",
+    "13",
+    "polls",
+    "delay",
+    "inference",
+    "memory",
+    "scheduler",
+    "transaction",
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Rows of the table in docs/benchmarks.md, or `polls`, `delay`, `inference`, `memory` or
-    /// `transaction` [default: all]
+    /// Rows of the table in docs/benchmarks.md, or `polls`, `delay`, `inference`, `memory`,
+    /// `scheduler` or `transaction` [default: all]
     rows: Vec<String>,
     /// Run the criterion benchmarks instead, which track one side over time
     #[arg(long, conflicts_with = "rows")]

@@ -9,6 +9,7 @@ mod nats;
 mod poll;
 mod replicate;
 mod report;
+mod scheduler;
 mod server;
 
 use std::path::Path;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 const USAGE: &str =
-    "usage: process BINARY [9|10|11|12|13|polls|delay|inference|memory|transaction]…";
+    "usage: process BINARY [9|10|11|12|13|polls|delay|inference|memory|scheduler|transaction]…";
 
 fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
@@ -38,6 +39,7 @@ fn main() -> Result<ExitCode> {
             "transaction" => runtime.block_on(replicate::large_transaction(binary))?,
             "inference" => inference::all(binary)?,
             "memory" => runtime.block_on(memory::all(binary))?,
+            "scheduler" => runtime.block_on(scheduler::all(binary))?,
             _ => bail!(USAGE),
         };
         println!();

@@ -57,6 +57,7 @@ impl Server {
 
     fn start_in(binary: &Path, folder: TempDir) -> Result<Self> {
         let mut serve = rowonce(binary, &folder);
+        serve.env("ROWONCE_FILES_ROOT", folder.path());
         serve.args(["serve", "--listen", "127.0.0.1:0", "--log", "warn"]).stdout(Stdio::piped());
         let (mut process, mut line) = (Running(serve.spawn()?), String::new());
         BufReader::new(process.0.stdout.take().context("no output")?).read_line(&mut line)?;

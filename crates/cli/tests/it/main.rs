@@ -25,4 +25,5 @@ mod serve;
 mod support;
 mod tables;
 mod tail;
+mod transfer;
 mod wiretap;
