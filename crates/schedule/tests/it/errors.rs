@@ -1,4 +1,7 @@
-use rowonce_schedule::Schedule;
+use proptest::prelude::*;
+use proptest::string::string_regex;
+use proptest::test_runner::RngSeed;
+use rowonce_schedule::{Schedule, Template};
 
 #[test]
 fn an_error_points_at_the_word_and_says_the_rule() {
@@ -45,5 +48,28 @@ fn a_message_stays_one_short_line() {
     for text in ["x".repeat(4000), "é".repeat(1_000_000), "\u{1b}[2J".into()] {
         let message = text.parse::<Schedule>().unwrap_err().to_string();
         assert!(message.len() < 300 && !message.contains(char::is_control), "{message}");
+    }
+}
+
+const WORDS: &str = "every|daily|day|days|hours|mins|from|to|on|of|synchronized|month|quarter|last\
+    |1st|5th|second|mon|friday|feb|jun|,| | | |[0-9]{1,6}|[0-2]?[0-9]:[0-6][0-9]\
+    |\\{run_date\\}|\\{run_time|[-+][0-9.]{1,4}[hms]|\\|\"|\"\\}|%E?[0-9*]?[A-Za-z]|\\\\|.";
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..ProptestConfig::with_cases(1000) })]
+
+    #[test]
+    fn any_words_are_taken_or_refused_at_a_place_in_them(
+        text in string_regex(&format!("(every |1 of |\\{{run_time\\|\")?({WORDS}){{0,6}}")).unwrap(),
+    ) {
+        let now = crate::at("2024-02-29T23:59:30Z");
+        match text.parse::<Schedule>() {
+            Ok(schedule) => prop_assert!(schedule.next_after(now) > Some(now)),
+            Err(error) => prop_assert!(text.get(error.span()).is_some()),
+        }
+        match text.parse::<Template>() {
+            Ok(template) => prop_assert!(template.render(now).starts_with(template.literal_prefix())),
+            Err(error) => prop_assert!(text.get(error.span()).is_some()),
+        }
     }
 }
