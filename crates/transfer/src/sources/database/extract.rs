@@ -123,7 +123,9 @@ pub(super) fn misfit(table: &TableId, problem: impl Display) -> Failure {
 }
 
 fn failed(table: &TableId, error: &Error) -> Failure {
-    let problem = format!("cannot read {table}: {error}");
+    // The reader's advice is for the URL of `replicate`.
+    let error_text = error.message.replace("use sslmode=prefer", "leave connector.tls.mode out");
+    let problem = format!("cannot read {table}: {error_text}");
     match error.kind {
         ErrorKind::Unavailable => Failure::transient(problem),
         _ if error.reason == "TABLE_MISSING" => Failure::permanent(Code::NotFound, problem),

@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{env, fs};
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LINK, LOCATION};
 use reqwest::{Client, Response, StatusCode};
 use rowonce_wire::Code;
+use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::oauth::Oauth;
 use super::request::Request;
@@ -34,7 +37,7 @@ impl<'a> Download<'a> {
         request: Request,
         oauth: Option<&'a Arc<Oauth>>,
     ) -> Result<Self, Failure> {
-        Ok(Self { run, client: web::client()?, request, oauth, token: None, bytes: 0 })
+        Ok(Self { run, client: web::client(&request.url)?, request, oauth, token: None, bytes: 0 })
     }
 
     /// Returns a file for each page, and their size in all.
@@ -154,6 +157,20 @@ impl<'a> Download<'a> {
     fn fail(&self, code: Code, problem: impl std::fmt::Display) -> Failure {
         rowonce_wire::Status::new(code, format_args!("{} {problem}", self.request.shown)).into()
     }
+}
+
+/// A folder for the pages. Those that killed attempts at this run have left are removed.
+pub(super) fn folder(run: &Run) -> Result<TempDir, Failure> {
+    let prefix = format!("rowonce-report-{:016x}-", xxh3_64(run.name().as_bytes()));
+    for entry in fs::read_dir(env::temp_dir()).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix(&prefix).tempdir().map_err(no_room)
 }
 
 /// The target of `Link: <…>; rel="next"`.

@@ -29,7 +29,6 @@ use self::oauth::Oauth;
 use self::request::Endpoint;
 use self::values::Values;
 use super::files::journal::count;
-use super::no_room;
 use crate::source::{Credentials, Draft, Failure, Grant, Params, Rules, Run, Source, invalid};
 
 const VERSION: u32 = 1;
@@ -103,11 +102,14 @@ impl Http {
     }
 
     /// There is no report if the day has no rows and there is no table to clear it in.
-    async fn fetch_and_load(&self, run: &Run, values: &Values) -> Result<Option<Report>, Failure> {
-        let folder =
-            tempfile::Builder::new().prefix("rowonce-report-").tempdir().map_err(no_room)?;
+    async fn fetch_and_load(
+        &self,
+        run: &Run,
+        values: &Values,
+        folder: &Path,
+    ) -> Result<Option<Report>, Failure> {
         let download = Download::new(run, self.endpoint.request(values)?, self.oauth.as_ref())?;
-        let (pages, bytes) = run.unless_stopped(download.save(folder.path())).await??;
+        let (pages, bytes) = run.unless_stopped(download.save(folder)).await??;
         let table = run.table(&self.destination.place(values).0);
         let infers =
             !self.destination.has_schema() && run.client().find_table(&table).await?.is_none();
@@ -115,7 +117,7 @@ impl Http {
             return Ok(None);
         }
         let load = self.destination.load(run, values, &pages);
-        let report = loading::complete(run, load, folder.path(), pages.len()).await?;
+        let report = loading::complete(run, load, folder, pages.len()).await?;
         // Types that were inferred from a header alone would not suit the next day's rows.
         if infers && report.written == 0 {
             run.client().delete_table_if_empty(&run.client().table(&table).await?).await?;
@@ -147,9 +149,10 @@ impl Source for Http {
 
     async fn run(&self, run: &Run) -> Result<(), Failure> {
         let values = self.values(run.params(), run.run_time());
+        let folder = download::folder(run)?;
         let report = match loading::settle(run, &self.destination.load(run, &values, &[])).await? {
             Some(report) => Some(report),
-            None => self.fetch_and_load(run, &values).await?,
+            None => self.fetch_and_load(run, &values, folder.path()).await?,
         };
         let (table, partition) = self.destination.place(&values);
         let (written, rejected) = report.map_or((0, 0), |it| (it.written, it.rejected));

@@ -20,6 +20,9 @@ use crate::source::{Credentials, Grant};
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Begins what is stored, before the refresh token.
 const FORMAT: &str = "1:";
+/// The errors of RFC 6749 that say nothing about the user's grant.
+const CLIENTS_FAULTS: [&str; 4] =
+    ["invalid_client", "invalid_request", "unauthorized_client", "unsupported_grant_type"];
 
 pub(super) struct Oauth {
     client_id: String,
@@ -136,11 +139,14 @@ impl Oauth {
         }
     }
 
-    async fn ask(&self, form: Vec<(&str, &str)>, secret: &str) -> Result<Answer, Status> {
+    async fn ask<'a>(
+        &'a self,
+        mut form: Vec<(&'a str, &'a str)>,
+        secret: &str,
+    ) -> Result<Answer, Status> {
         let url = &self.token_url;
         let (mut request, client_secret) =
-            (web::client()?.post(url.clone()).timeout(PATIENCE), self.client_secret.as_deref());
-        let mut form = form;
+            (web::client(url)?.post(url.clone()).timeout(PATIENCE), self.client_secret.as_deref());
         if self.uses_basic {
             request = request.basic_auth(escape(&self.client_id), client_secret.map(escape));
         } else {
@@ -173,12 +179,8 @@ impl Oauth {
     }
 }
 
-/// The errors of RFC 6749 that say nothing about the user's grant.
-const CLIENTS_FAULTS: [&str; 4] =
-    ["invalid_client", "invalid_request", "unauthorized_client", "unsupported_grant_type"];
-
 async fn user_at(url: &Url, access_token: &str) -> Result<String, Status> {
-    let request = web::client()?.get(url.clone()).bearer_auth(access_token).timeout(PATIENCE);
+    let request = web::client(url)?.get(url.clone()).bearer_auth(access_token).timeout(PATIENCE);
     let response = web::send(request.header(ACCEPT, "application/json"), url).await?;
     let status = response.status();
     let answer = serde_json::from_slice(&web::answer(response).await?).unwrap_or_default();

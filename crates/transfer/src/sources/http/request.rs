@@ -10,6 +10,8 @@ use super::values::Values;
 use super::web;
 use crate::source::invalid;
 
+const MAX_URL_BYTES: usize = 32 << 10;
+
 pub(super) struct Endpoint {
     url: Template,
     headers: Vec<(HeaderName, Template)>,
@@ -84,5 +86,3 @@ impl Endpoint {
         Ok(Request { url, shown, headers, secrets })
     }
 }
-
-const MAX_URL_BYTES: usize = 32 << 10;

@@ -14,7 +14,7 @@ use super::values::escape;
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 /// It follows no redirect, so that its caller decides what each host is sent.
-pub(super) fn client() -> Result<Client, Status> {
+pub(super) fn client(url: &Url) -> Result<Client, Status> {
     // It fails only if there is a provider already.
     #[allow(deprecated, reason = "ring builds with nothing but a C compiler")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -23,22 +23,21 @@ pub(super) fn client() -> Result<Client, Status> {
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(30))
         .tcp_keepalive(Duration::from_secs(30));
+    // A proxy would see the secrets that loopback is sent unencrypted.
+    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     builder.build().map_err(|error| unavailable(format!("cannot set up TLS: {}", cause(error))))
 }
 
 /// A URL that an operator has written. An error continues a sentence about its key.
 pub(super) fn parse_url(text: &str, carries_secrets: bool) -> Result<Url, String> {
     let url = Url::parse(text).map_err(|error| format!("is not a URL: {error}"))?;
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        other => other == Some(Host::Domain("localhost")),
-    };
     let problem = match url.scheme() {
         _ if !url.username().is_empty() || url.password().is_some() => {
             "has a login in it, which logs would show; send it among the headers"
         }
-        "http" if carries_secrets && !is_loopback => "would carry secrets unencrypted; use https",
+        "http" if carries_secrets && !is_loopback(&url) => {
+            "would carry secrets unencrypted; use https"
+        }
         "http" | "https" => return Ok(url),
         _ => "must begin with https:// or http://",
     };
@@ -89,4 +88,12 @@ fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        other => other == Some(Host::Domain("localhost")),
+    }
 }
