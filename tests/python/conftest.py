@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from urllib.parse import urlsplit
 
 import grpc
 import psycopg
@@ -146,6 +147,13 @@ def postgres():
     with database_server("postgres") as url:
         login = psycopg.conninfo.conninfo_to_dict(url)
         yield {key: login[key] for key in ("host", "port", "user", "password")}
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    """The parts of the superuser's URL of a real server."""
+    with database_server("mariadb") as url:
+        yield urlsplit(url)
 
 
 @pytest.fixture

@@ -1,26 +1,17 @@
 """Each way to recover a stream, on a real MariaDB."""
 
-from urllib.parse import urlsplit
-
 import pymysql
 import pytest
-from conftest import database_server
 from datastreams import NUMBERS, Api, JobState, State, done, until
 
 
-@pytest.fixture(scope="module")
-def login():
-    with database_server("mariadb") as url:
-        yield urlsplit(url)
-
-
 @pytest.fixture
-def sql(login):
+def sql(mariadb):
     connection = pymysql.connect(
-        host=login.hostname,
-        port=login.port,
-        user=login.username,
-        password=login.password,
+        host=mariadb.hostname,
+        port=mariadb.port,
+        user=mariadb.username,
+        password=mariadb.password,
         autocommit=True,
     )
     with connection, connection.cursor() as cursor:
@@ -35,7 +26,7 @@ def sql(login):
 @pytest.mark.parametrize(
     ("method", "transport"), [("binary_log_position", "grpc"), ("gtid", "rest")]
 )
-def test_each_strategy_goes_on_where_it_says(server, login, sql, method, transport):
+def test_each_strategy_goes_on_where_it_says(server, mariadb, sql, method, transport):
     api, shop = Api(server, transport), f"shop{next(NUMBERS)}"
     for statement in (
         f"CREATE DATABASE {shop}",
@@ -54,10 +45,10 @@ def test_each_strategy_goes_on_where_it_says(server, login, sql, method, transpo
         assert done(api.run_stream(name=name, cdc_strategy=strategy)).name == name
 
     mysql = {
-        "hostname": login.hostname,
-        "port": login.port,
-        "username": login.username,
-        "password": login.password,
+        "hostname": mariadb.hostname,
+        "port": mariadb.port,
+        "username": mariadb.username,
+        "password": mariadb.password,
     }
     profile = {"display_name": "Shop", "mysql_profile": mysql}
     tree = {"mysql_databases": [{"database": shop}]}

@@ -2,15 +2,13 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from urllib.parse import urlsplit
 
 import psycopg
 import pymysql
 import pytest
-from conftest import database_server
 from datastreams import NUMBERS, until
 from google.api_core.exceptions import InvalidArgument
-from transfer_configs import Config
+from transfer_configs import INVALID, Config
 
 PASSWORD = "read-only-4711"
 INCREMENTAL = {
@@ -75,12 +73,6 @@ def on_postgres(postgres):
     )
     with shop.connection:
         yield shop
-
-
-@pytest.fixture(scope="module")
-def mariadb():
-    with database_server("mariadb") as url:
-        yield urlsplit(url)
 
 
 @pytest.fixture
@@ -154,7 +146,7 @@ def test_upserts_keep_the_last_row_of_each_key_and_the_config_freezes(server, sh
         ("watermarkColumns", ["v"]),
         ("writeMode", "WRITE_MODE_APPEND"),
     ]:
-        with pytest.raises(InvalidArgument, match=f"{field}.*once a run has succeeded"):
+        with pytest.raises(INVALID["rest"], match=f"{field}.*once a run has succeeded"):
             config.update({field: value})
 
 
@@ -247,7 +239,7 @@ LOGIN = {
 
 @pytest.mark.parametrize("transport", ["grpc", "rest"])
 def test_a_list_must_be_a_list_and_the_password_never_comes_back(server, transport):
-    with pytest.raises(InvalidArgument, match="(?i)assets.*LIST.*string"):
+    with pytest.raises(INVALID[transport], match="assets.*LIST.*string"):
         Config(server, "postgresql", LOGIN | {"assets": '["d/public/t"]'}, transport)
     found = Config(server, "postgresql", LOGIN, transport).get()
     assert list(found.params["assets"]) == ["d/public/t"]

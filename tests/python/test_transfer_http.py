@@ -8,7 +8,7 @@ import pytest
 from datastreams import until
 from google.api_core.exceptions import GoogleAPICallError, InvalidArgument
 from report_server import CLIENT, ReportServer
-from transfer_configs import PARENT, Config, State, connect
+from transfer_configs import INVALID, PARENT, Config, State, connect
 
 DAYS = [datetime(2024, 3, day, 6, tzinfo=UTC) for day in (1, 2)]
 SHOP = {"shop": "corner", "key": "key/4711"}
@@ -72,9 +72,9 @@ def test_a_code_sets_the_owner_and_its_token_is_kept_secret(server, reports, tmp
     config = Config(server, "ads", {"account": "7"}, transport, code)
     assert config.get().owner_info.email == "ann@example.com"
     assert has_valid_creds(api, "ads")
-    with pytest.raises(InvalidArgument, match="authorization_code.*invalid_grant") as refusal:
+    with pytest.raises(INVALID[transport], match="authorization_code.*invalid_grant") as refusal:
         Config(server, "ads", {"account": "7"}, transport, code)
-    assert code not in str(refusal.value)
+    assert "*** is unknown" in str(refusal.value)
     config.run(DAYS[0])
     stored = b"".join(it.read_bytes() for it in (tmp_path / "data").rglob("*") if it.is_file())
     assert b"ann@example.com" in stored and b"secret/" not in stored

@@ -3,9 +3,12 @@
 from datetime import UTC, datetime
 
 from datastreams import NUMBERS, until
+from google.api_core.exceptions import BadRequest, InvalidArgument
 from transfers import State, Transfers
 
 PARENT = "projects/local/locations/us"
+# Over REST, the client goes by the HTTP status alone.
+INVALID = {"grpc": InvalidArgument, "rest": BadRequest}
 
 
 def connect(server, transport):

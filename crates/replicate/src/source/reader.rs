@@ -8,8 +8,8 @@ use crate::{Mode, Selection};
 /// A database whose tables can be read with no right to its log, and with the log turned off.
 #[async_trait]
 pub trait TableReader: Send + Sync {
-    /// One table at one moment. Its order means nothing, and its description has only those
-    /// problems and warnings that bear on reading it.
+    /// One table at one moment. Its order means nothing. Its description has no problem, and only
+    /// those warnings that bear on reading it.
     async fn read(&self, table: &TableId) -> Result<Box<dyn Snapshot>>;
 }
 

@@ -148,8 +148,7 @@ impl Entry {
         for (column, own) in table.columns.iter_mut().zip(&self.columns) {
             column.kind = Some(types.resolve(own.type_oid, own.modifier).kind());
         }
-        let problem = self.unreadable(config).map(Flaw::into_text);
-        Table { problem, warnings: Vec::new(), ..table }
+        Table { problem: None, warnings: Vec::new(), ..table }
     }
 
     pub(super) fn key(&self) -> &[String] {
@@ -310,7 +309,7 @@ impl Part {
 }
 
 impl Flaw {
-    fn into_text(self) -> String {
+    pub(super) fn into_text(self) -> String {
         format!("{}. To mend that: {}", self.message, self.fix)
     }
 }

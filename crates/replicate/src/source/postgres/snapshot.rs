@@ -74,6 +74,10 @@ impl OpenSnapshot {
         if current != entries {
             return Ok(None);
         }
+        // The server's own refusal does not say how to mend it.
+        if let Some(flaw) = entry.unreadable(config).filter(|_| purpose == Use::Read) {
+            return Err(Error::refused("TABLE_UNREADABLE", flaw.into_text()));
+        }
         locked?;
         let types = catalog::types_of(&mut client, &entries).await?;
         let config = config.clone();

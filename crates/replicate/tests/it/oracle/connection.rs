@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowonce_replicate::source::oracle::{Options, Oracle};
 use rowonce_replicate::source::{
-    Connection, Error, ErrorKind, Scope, Secret, Source, Tls, TlsMode,
+    Connection, Error, ErrorKind, Scope, Secret, Server, Source, TableId, Tls, TlsMode,
 };
 use rowonce_replicate::{Mode, Selection};
 use tokio::io::AsyncReadExt;
@@ -102,5 +102,21 @@ async fn settings_that_the_driver_cannot_honour_are_refused() {
         change(&mut connection);
         let error = failure(connection).await;
         assert!(error.kind == ErrorKind::Refused && error.message.contains(message), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_reader_asks_for_a_service_or_a_sid() {
+    for (server, keyword) in [(Server::Oracle, "SERVICE_NAME"), (Server::OracleSid, "SID")] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let reader = server.reader(connection(&listener, Tls::default())).unwrap();
+        let table = TableId::new("S", "T");
+        let (read, ()) = tokio::join!(reader.read(&table), async move {
+            let (mut socket, mut heard) = (listener.accept().await.unwrap().0, Vec::new());
+            while !String::from_utf8_lossy(&heard).contains(&format!("({keyword}=shop.example)")) {
+                assert_ne!(socket.read_buf(&mut heard).await.unwrap(), 0);
+            }
+        });
+        assert_eq!(read.err().unwrap().kind, ErrorKind::Unavailable);
     }
 }

@@ -38,9 +38,6 @@ impl Extract {
         let reader = (job.connect)(job.server, connection).map_err(|error| failed(id, &error))?;
         let snapshot = reader.read(id).await.map_err(|error| failed(id, &error))?;
         let table = snapshot.table();
-        if let Some(problem) = &table.problem {
-            return Err(Failure::permanent(Code::FailedPrecondition, problem));
-        }
         for warning in &table.warnings {
             run.warn(format_args!("{id}: {warning}"));
         }

@@ -19,7 +19,8 @@ pub(super) struct File {
 pub(super) struct Declared {
     #[serde(alias = "data_source_id")]
     pub(super) id: String,
-    pub(super) display_name: Option<String>,
+    #[serde(default)]
+    pub(super) display_name: String,
     #[serde(default)]
     pub(super) description: String,
     #[serde(default)]
@@ -60,7 +61,8 @@ pub(super) struct Parameter {
     #[serde(alias = "param_id")]
     pub(super) id: String,
     pub(super) r#type: Option<String>,
-    pub(super) display_name: Option<String>,
+    #[serde(default)]
+    pub(super) display_name: String,
     #[serde(default)]
     pub(super) description: String,
     #[serde(default)]

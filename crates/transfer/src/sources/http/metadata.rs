@@ -25,7 +25,7 @@ const TYPES: [(&str, Type); 6] = [
 /// An error names the key.
 pub(super) fn of(declared: &Declared) -> Result<DataSource, String> {
     check_id(&declared.id)?;
-    let name = declared.display_name.as_ref().unwrap_or(&declared.id);
+    let name = name_or_id(&declared.display_name, &declared.id);
     let mut source = describe(&declared.id, name, &declared.description, 15);
     source.help_url.clone_from(&declared.help_url);
     limit_runs(declared, &mut source)?;
@@ -49,12 +49,20 @@ pub(super) fn of(declared: &Declared) -> Result<DataSource, String> {
     Ok(source)
 }
 
+fn name_or_id<'a>(name: &'a str, id: &'a str) -> &'a str {
+    if name.trim().is_empty() { id } else { name }
+}
+
 fn check_id(id: &str) -> Result<(), String> {
     let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
-    if is_plain && id.len() <= MAX_ID_BYTES && id.starts_with(char::is_alphabetic) {
+    let has_plain_ends = id.starts_with(char::is_alphabetic) && !id.ends_with('.');
+    if is_plain && has_plain_ends && id.len() <= MAX_ID_BYTES {
         return Ok(());
     }
-    Err(format!("id must be a letter and then letters, digits or _-., {MAX_ID_BYTES} at most"))
+    Err(format!(
+        "id must be up to {MAX_ID_BYTES} ASCII letters, digits, `_`, `-` or inner dots, and begin \
+         with a letter"
+    ))
 }
 
 fn limit_runs(declared: &Declared, source: &mut DataSource) -> Result<(), String> {
@@ -128,7 +136,7 @@ fn parameter(declared: &Parameter) -> Result<DataSourceParameter, String> {
     } else {
         return Ok(DataSourceParameter {
             param_id: declared.id.clone(),
-            display_name: declared.display_name.as_ref().unwrap_or(&declared.id).clone(),
+            display_name: name_or_id(&declared.display_name, &declared.id).into(),
             description: declared.description.clone(),
             r#type: kind.into(),
             validation_regex: declared.validation_regex.clone(),

@@ -50,8 +50,10 @@ pub(super) fn add_declared(path: &Path, sources: &mut Vec<Arc<dyn Source>>) -> R
         let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         invalid(format!("{}, line {line}: {problem}", path.display()))
     };
-    let file: File = toml::from_str(&text)
-        .map_err(|error| at(error.span().map_or(0, |span| span.start), error.message()))?;
+    let file: File = toml::from_str(&text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        at(span.start, &format!("{}{}", error.message(), hint(&text, span.start, error.message())))
+    })?;
     if file.version.is_some_and(|version| version != VERSION) {
         return Err(at(0, &format!("this rowonce reads only version = {VERSION}; upgrade it")));
     }
@@ -69,6 +71,27 @@ pub(super) fn add_declared(path: &Path, sources: &mut Vec<Arc<dyn Source>>) -> R
         sources.push(Arc::new(Http::new(declared, path.parent().unwrap_or(path)).map_err(refuse)?));
     }
     Ok(())
+}
+
+/// For the slips that the parser's own words do not explain.
+fn hint(text: &str, offset: usize, message: &str) -> &'static str {
+    let (before, after) = text.split_at_checked(offset).unwrap_or_default();
+    let line = [before.rsplit('\n').next(), after.split('\n').next()];
+    let has = |is_odd: fn(char) -> bool| line.iter().flatten().any(|part| part.contains(is_odd));
+    if message.starts_with("invalid type: string") {
+        "; write numbers, true and false without quotes, and lists in brackets"
+    } else if has(is_odd_space) {
+        "; the line has a no-break or invisible space, so type it anew"
+    } else if has(|char| matches!(char, '“' | '”' | '„' | '‘' | '’')) {
+        "; the line has curly quotes, where TOML needs straight ones"
+    } else {
+        ""
+    }
+}
+
+/// Such as text from a web page has.
+fn is_odd_space(char: char) -> bool {
+    !char.is_ascii() && char.is_whitespace() || matches!(char, '\u{200b}' | '\u{feff}')
 }
 
 fn read_text(path: &Path) -> Result<String, String> {

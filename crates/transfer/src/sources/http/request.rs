@@ -32,6 +32,9 @@ impl Endpoint {
         let ids: Vec<_> = declared.parameter.iter().map(|it| it.id.as_str()).collect();
         let url =
             Template::with_variables(&declared.url, &ids).map_err(|it| format!("url: {it}"))?;
+        if declared.url.contains(super::is_odd_space) {
+            return Err("url has a no-break or invisible space; remove it".into());
+        }
         let start = url.literal_prefix();
         let after_scheme = start.split_once("://").map(|(_, rest)| rest.trim_start_matches('/'));
         let is_literal = !declared.url.contains('{');
