@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rowonce_rows::{Plan, Schema};
 
+use super::columnar::{self, Fitted};
 use super::csv::binder::{Binder, Mapping};
 use super::csv::spelling::Rules;
 use super::infer::conventions::Conventions;
@@ -22,8 +23,10 @@ pub(super) struct Binding {
     pub(super) plan: Plan,
     /// Where the data of each file starts.
     pub(super) starts: Vec<Position>,
-    /// For each file, unless it is NDJSON.
+    /// For each file, if it is CSV.
     pub(super) mappings: Vec<Option<Arc<Mapping>>>,
+    /// For each file up to the last of Parquet, Avro or Arrow, if it is one of those.
+    pub(super) fits: Vec<Option<Arc<Fitted>>>,
     pub(super) rules: Arc<Rules>,
     /// Found only once a value needs them, which in a clean file none does.
     conventions: Mutex<Option<Arc<Conventions>>>,
@@ -67,7 +70,14 @@ impl Bound {
         let (plan, mut starts, mut mappings) = (Plan::new(schema), Vec::new(), Vec::new());
         let (mut notes, mut said) = (input.0.notes.clone(), HashSet::new());
         let (rules, mut needs_evidence) = (Arc::new(Rules::new(input.options())?), false);
+        let mut fitter = columnar::Binder::default();
         for (index, file) in input.0.files.iter().enumerate() {
+            if file.dialect.format.is_columnar() {
+                notes.extend(fitter.bind(input, index, schema)?);
+                starts.push(Position { file: index, ..Position::default() });
+                mappings.push(None);
+                continue;
+            }
             if file.dialect.format == Format::Ndjson {
                 starts.push(ndjson_start(input, index)?);
                 mappings.push(None);
@@ -91,8 +101,9 @@ impl Bound {
             let fresh = binder.notes.into_iter().filter(|note| said.insert(note.clone()));
             notes.extend(fresh.map(|note| format!("{}: {note}", file.source.path.display())));
         }
-        let (input, conventions) = (input.clone(), Mutex::new(None));
-        let mut binding = Binding { input, plan, starts, mappings, rules, conventions, notes };
+        let (input, conventions, fits) = (input.clone(), Mutex::new(None), fitter.files);
+        let mut binding =
+            Binding { input, plan, starts, mappings, fits, rules, conventions, notes };
         let mut learned = match binding.input.0.inferred.get() {
             Some((own, learned)) if have_same_types(own, schema) => learned.clone(),
             _ => Vec::new(),

@@ -28,6 +28,9 @@ pub enum InputError {
     /// The file is cut short or corrupt.
     #[error("{path} is damaged: {problem}; copy or export it again")]
     Damaged { path: PathBuf, problem: String },
+    /// A Parquet, Avro or Arrow file is beyond a limit, or does not suit the table.
+    #[error("{path} {problem}")]
+    Columnar { path: PathBuf, problem: String },
     /// JSON that spans lines is broken so that nobody can tell where the next record starts.
     #[error("{path}, line {line}: {problem}")]
     Json { path: PathBuf, line: u64, problem: &'static str },

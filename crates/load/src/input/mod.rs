@@ -86,6 +86,8 @@ pub struct ReadOptions {
     pub parquet_enable_list_inference: Option<bool>,
     /// The types that a decimal of Parquet, Avro or Arrow may get. Empty means all three.
     pub decimal_target_types: Vec<DecimalTarget>,
+    /// Whether the times of Parquet, Avro and Arrow lose their digits below a microsecond.
+    pub cut_nanoseconds: bool,
     /// Reads CSV as BigQuery's load jobs do: split at commas unless told otherwise, matched by
     /// position, with no row skipped unasked, and with values only in BigQuery's own spellings.
     pub strict: bool,
@@ -132,7 +134,7 @@ pub struct Position {
     pub file: usize,
     /// How many of its bytes come before this place.
     pub offset: u64,
-    /// How many of its lines end before this place.
+    /// How many of its lines end before this place, or its rows if it has no lines.
     pub line: u64,
 }
 

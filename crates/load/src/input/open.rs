@@ -23,11 +23,6 @@ pub(super) fn open(
 
     let (mut files, mut bytes_before) = (Vec::new(), 0);
     for Surveyed { source, dialect, .. } in surveyed {
-        // Until there are readers for these.
-        if dialect.format.is_columnar() {
-            let (kind, remedy) = ("a Parquet, Avro or Arrow file", "export it as CSV first");
-            return Err(InputError::Unsupported { path: source.path, kind, remedy });
-        }
         let len = source.len;
         files.push(InputFile { source, dialect, bytes_before });
         bytes_before += len;
@@ -105,6 +100,9 @@ fn fingerprint(files: &[InputFile], options: &ReadOptions) -> u128 {
     }
     if files.iter().any(|file| file.dialect.format == Format::Csv) {
         hasher.update(&options.csv_fingerprint());
+    }
+    if options.cut_nanoseconds && files.iter().any(|file| file.dialect.format.is_columnar()) {
+        hasher.update(b"cut nanoseconds");
     }
     hasher.digest128()
 }

@@ -12,11 +12,11 @@ use super::MAX_ROW_BYTES;
 pub struct Reject {
     /// Its file.
     pub path: PathBuf,
-    /// The line on which it starts, from 1.
+    /// The line on which it starts, from 1. In Parquet, Avro and Arrow it is the row.
     pub line: u64,
     /// What is wrong with it.
     pub error: Reason,
-    /// The record as the file has it, without its line end.
+    /// The record as the file has it, without its line end. A row of those three is JSON.
     pub record: Vec<u8>,
 }
 
@@ -25,6 +25,8 @@ pub struct Reject {
 pub struct Reason {
     fault: Fault,
     hint: Option<String>,
+    /// What the file is counted in.
+    unit: &'static str,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +48,12 @@ impl Reason {
     }
 
     pub(super) fn new(fault: Fault, hint: Option<String>) -> Self {
-        Self { fault, hint }
+        Self { fault, hint, unit: "line" }
+    }
+
+    /// For a file that has no lines.
+    pub(super) fn in_row(self) -> Self {
+        Self { unit: "row", ..self }
     }
 
     fn row_error(&self) -> Option<&RowError> {
@@ -59,7 +66,7 @@ impl Reason {
 
 impl fmt::Display for Reject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, line {}: {}", self.path.display(), self.line, self.error)
+        write!(f, "{}, {} {}: {}", self.path.display(), self.error.unit, self.line, self.error)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Cuts the files into pieces that hold whole records.
 
+use super::columnar;
 use super::csv::quotes;
 use super::sniff::Dialect;
 use super::source::{BLOCK_BYTES, Blocks, Source};
@@ -13,6 +14,7 @@ pub(super) struct Splitter {
     input: Input,
     starts: std::vec::IntoIter<Position>,
     reading: Option<(Blocks, Position)>,
+    rows: Option<columnar::Reader>,
     /// Read, but beyond the last piece.
     carry: Vec<u8>,
     piece_bytes: usize,
@@ -33,18 +35,29 @@ impl Splitter {
             input: input.clone(),
             starts: starts.into_iter(),
             reading: None,
+            rows: None,
             carry: Vec::new(),
             piece_bytes: input.options().chunk_bytes.map_or(block, |bytes| bytes.clamp(1, block)),
         }
     }
 
-    /// Replaces `text` with the next piece, which is never empty.
+    /// Replaces `text` with the next piece, which is never empty. That of a columnar file is a tape.
     pub(super) fn next(&mut self, text: &mut Vec<u8>) -> Result<Option<Piece>, InputError> {
         loop {
+            if let Some(rows) = &mut self.rows {
+                match rows.next(self.piece_bytes, text)? {
+                    None => self.rows = None,
+                    piece => return Ok(piece),
+                }
+            }
             let (mut blocks, start) = match self.reading.take() {
                 Some(reading) => reading,
                 None => {
                     let Some(start) = self.starts.next() else { return Ok(None) };
+                    if self.input.file(start.file).dialect.format.is_columnar() {
+                        self.rows = Some(columnar::Reader::new(&self.input, start)?);
+                        continue;
+                    }
                     (self.input.file(start.file).source.blocks_from(start.offset)?, start)
                 }
             };

@@ -88,9 +88,6 @@ fn other_kinds_of_file_are_refused_by_name() {
     for (content, kind) in [
         (&b"\xfd7zXZ\0\0\x04"[..], "xz"),
         (b"PK\x03\x04\x14\0", "xlsx"),
-        (b"PAR1\x15\x04\x15", "Parquet"),
-        (b"Obj\x01\x04\x14avro", "Avro"),
-        (b"ARROW1\0\0", "Arrow"),
         (b"<?xml version=\"1.0\"?>\n<a/>", "XML"),
         (b"\x7fELF\x02\x01\x01\0\0\0\0\0", "binary"),
     ] {

@@ -3,6 +3,7 @@
 mod as_saved;
 mod as_typed;
 mod chunks;
+mod columnar;
 mod columns;
 mod compression;
 mod encodings;

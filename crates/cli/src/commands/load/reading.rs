@@ -141,6 +141,10 @@ struct Columnar {
     #[arg(long, value_name = "BOOL", require_equals = true, hide_possible_values = true)]
     use_avro_logical_types: Option<bool>,
 
+    /// Drop the digits of times that are finer than a microsecond, as BigQuery has no place for them
+    #[arg(long)]
+    cut_nanoseconds: bool,
+
     /// Whether Parquet's ENUM becomes STRING rather than BYTES [default: true]
     #[arg(long, value_name = "BOOL", require_equals = true, hide_possible_values = true)]
     parquet_enum_as_string: Option<bool>,
@@ -201,6 +205,7 @@ impl Reading {
         options.time_zone = values.time_zone;
 
         options.decimal_target_types = columnar.decimal_target_types;
+        options.cut_nanoseconds = columnar.cut_nanoseconds;
         options.use_avro_logical_types = columnar.use_avro_logical_types;
         options.parquet_enum_as_string = columnar.parquet_enum_as_string;
         options.parquet_enable_list_inference = columnar.parquet_enable_list_inference;

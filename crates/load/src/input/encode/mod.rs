@@ -15,6 +15,11 @@ use super::{Bound, InputError, Position, Reject};
 
 /// The largest encoded row. The rest of a request is left for its header and schema.
 pub const MAX_ROW_BYTES: usize = MAX_REQUEST_BYTES - (1 << 20);
+/// Rows and rejects can be far larger than their text, so either may end a chunk early.
+pub(super) const FULL_BYTES: usize = 3 << 19;
+pub(super) const FULL_REJECTS: usize = 1024;
+/// A row above this size gets a chunk to itself.
+pub(super) const LARGE_ROW_BYTES: usize = 4 << 20;
 
 /// What became of a stretch of one file. It may have no rows.
 #[derive(Clone, Debug)]
@@ -63,7 +68,8 @@ impl fmt::Debug for Chunks {
 fn start(bound: &Bound, from: Position) -> Result<Pipeline<Chunk>, InputError> {
     let input = &bound.0.input;
     let file = input.0.files.get(from.file).ok_or(InputError::Position)?;
-    if from.offset > file.source.len || from.line > from.offset {
+    let has_lines = !file.dialect.format.is_columnar();
+    if from.offset > file.source.len || has_lines && from.line > from.offset {
         return Err(InputError::Position);
     }
     let starts = bound.0.starts[from.file..].iter().map(|&start| start.max(from)).collect();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rowonce_rows::{Batch, CsvEncoder, JsonEncoder, RowError};
 
-use super::{Chunk, MAX_ROW_BYTES, hint};
+use super::{Chunk, FULL_BYTES, FULL_REJECTS, LARGE_ROW_BYTES, MAX_ROW_BYTES, hint};
 use crate::input::bind::Binding;
 use crate::input::csv::binder::Mapping;
 use crate::input::csv::spelling::Doubt;
@@ -14,19 +14,14 @@ use crate::input::infer::conventions::Conventions;
 use crate::input::pipeline::Worker;
 use crate::input::reject::Fault;
 use crate::input::split::Piece;
-use crate::input::{Bound, InputError, Position, Reason, Reject};
-
-/// Rows and rejects can be far larger than their text, so either may end a chunk early.
-const FULL_BYTES: usize = 3 << 19;
-const FULL_REJECTS: usize = 1024;
-/// A row above this size gets a chunk to itself.
-const LARGE_ROW_BYTES: usize = 4 << 20;
+use crate::input::{Bound, InputError, Position, Reason, Reject, columnar};
 
 #[derive(Clone)]
 pub(super) struct Encoder {
     binding: Arc<Binding>,
     json: Option<JsonEncoder>,
     csv: Option<Csv>,
+    columnar: columnar::Encoder,
     /// The size of the last piece's rows, as a guess at the next.
     expected_bytes: usize,
 }
@@ -52,7 +47,13 @@ struct Assembly<'a> {
 
 impl Encoder {
     pub(super) fn new(bound: &Bound) -> Self {
-        Self { binding: bound.0.clone(), json: None, csv: None, expected_bytes: 0 }
+        Self {
+            binding: bound.0.clone(),
+            json: None,
+            csv: None,
+            columnar: <_>::default(),
+            expected_bytes: 0,
+        }
     }
 }
 
@@ -74,6 +75,10 @@ impl Worker for Encoder {
         emit: &mut dyn FnMut(Chunk) -> bool,
     ) -> Result<(), InputError> {
         let binding = &*self.binding;
+        if let Some(Some(fitted)) = binding.fits.get(piece.start.file) {
+            self.columnar.encode((binding, fitted), piece, text, emit);
+            return Ok(());
+        }
         let batch = Batch::with_capacity(self.expected_bytes + self.expected_bytes / 16);
         let mut assembly = Assembly {
             binding,

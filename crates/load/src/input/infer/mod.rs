@@ -23,15 +23,18 @@ pub(super) fn infer(
     let files = &input.0.files;
     let mut filled = files.iter().filter(|file| file.source.len > file.dialect.start.offset);
     let first = filled.next().unwrap_or(&files[0]);
-    if let Some(other) = filled.find(|file| file.dialect.format != first.dialect.format) {
+    let family = |format: Format| (!format.is_columnar()).then_some(format);
+    if let Some(other) = filled.find(|it| family(it.dialect.format) != family(first.dialect.format))
+    {
         return Err(InputError::Unsupported {
             path: other.source.path.clone(),
             kind: "not in the same format as the files before it",
-            remedy: "load CSV and NDJSON one after the other, or pass --schema",
+            remedy: "load one format after the other, or pass --schema",
         });
     }
     let mut notes = Vec::new();
     let fields = match first.dialect.format {
+        format if format.is_columnar() => return super::columnar::infer(input, progress),
         Format::Csv => csv::infer(input, &[], progress, &mut notes)?,
         _ => json::infer(input, progress, &mut notes)?,
     };

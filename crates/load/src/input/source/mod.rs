@@ -117,7 +117,6 @@ impl Source {
     }
 
     /// Reads in any order, which only Parquet, Avro and Arrow files allow.
-    #[allow(dead_code, reason = "for the columnar readers")]
     pub(super) fn ranges(&self) -> Result<Ranges, InputError> {
         self.stored.ranges(&self.path)
     }

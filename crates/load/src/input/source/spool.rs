@@ -45,6 +45,19 @@ impl Spool {
         Ok(region)
     }
 
+    /// Adds bytes at its end, and returns the new end.
+    pub(in crate::input) fn append(&self, bytes: &[u8]) -> Result<u64, InputError> {
+        let mut end = self.end.lock();
+        self.write(*end, bytes).map_err(|error| InputError::Spool { folder: folder(), error })?;
+        *end += bytes.len() as u64;
+        Ok(*end)
+    }
+
+    /// The same with all that a reader gives.
+    pub(in crate::input) fn append_all(&self, reader: &mut dyn Read) -> io::Result<u64> {
+        self.keep_all(reader).map(|region| region.end)
+    }
+
     /// All that it keeps.
     pub(super) fn whole(&self) -> Region {
         Region { file: self.file.clone(), start: 0, end: *self.end.lock() }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::Reader;
 use super::object::Object;
 use super::pipe::Pipe;
-use super::spool::Region;
+use super::spool::{Region, Spool};
 use crate::input::InputError;
 
 #[derive(Clone)]
@@ -65,8 +65,13 @@ impl Stored {
     }
 }
 
-#[allow(dead_code, reason = "for the columnar readers")]
 impl Ranges {
+    /// All that a spool has been given so far.
+    pub(in crate::input) fn spooled(spool: &Spool) -> Self {
+        let (path, stored) = ("a temporary file".into(), Stored::Spooled(spool.whole()));
+        Self(Arc::new(OpenRanges { path, stored, file: None }))
+    }
+
     pub(in crate::input) fn len(&self) -> u64 {
         self.0.stored.len()
     }
