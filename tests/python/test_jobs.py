@@ -180,8 +180,10 @@ def test_files_load_by_multipart_and_in_resumable_chunks(rest, new, monkeypatch)
 def test_a_bad_file_fails_its_job_and_changes_nothing(rest, new):
     with pytest.raises(exceptions.BadRequest, match="uploaded file, line 1.*INT64"):
         load(rest, CSV, new, schema=SCHEMA)
-    with pytest.raises(exceptions.BadRequest, match="PARQUET"):
+    with pytest.raises(exceptions.BadRequest, match="not in the format"):
         load(rest, CSV, new, source_format="PARQUET")
+    with pytest.raises(exceptions.BadRequest, match="ORC"):
+        load(rest, CSV, new, source_format="ORC")
     with pytest.raises(exceptions.NotFound):
         rest.get_table(new)
     assert load(rest, CSV, new, schema=SCHEMA, max_bad_records=1).output_rows == 3

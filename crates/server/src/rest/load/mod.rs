@@ -1,8 +1,10 @@
 //! A load job's file, read into a scratch table from which the job then copies it.
 
+mod options;
+
 use std::path::Path;
 
-use rowonce::load::{Format, Load, LoadError, ReadOptions};
+use rowonce::load::{Format, Load, LoadError};
 use rowonce::{Client, Field, MemoryCheckpoints, Schema, Table, Type};
 use rowonce_transport::{Backend, Result};
 use rowonce_warehouse::Upload;
@@ -10,7 +12,20 @@ use rowonce_wire::{Code, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::options::read_options;
 use crate::App;
+
+/// Advice that names flags of the command line, and the same for a job.
+const ADVICE: [(&str, &str); 8] = [
+    ("pass --add-columns", "set ALLOW_FIELD_ADDITION"),
+    ("pass --ignore-unknown-values", "set ignoreUnknownValues"),
+    ("--ignore-unknown-values", "ignoreUnknownValues"),
+    ("pass --allow-jagged-rows", "set allowJaggedRows"),
+    ("pass --cut-nanoseconds", "write it in microseconds"),
+    ("leave out --format", "change sourceFormat"),
+    ("pass --schema", "give a schema"),
+    ("--encoding", "the job's encoding"),
+];
 
 pub(super) async fn run(app: &App, project: &str, job: &Value, file: &Path) -> Result<Value> {
     let destination = app.warehouse.check_load_job(project, job).await?;
@@ -28,7 +43,9 @@ async fn read(
     destination: Option<Table>,
     file: &Path,
 ) -> Result<Upload> {
-    let (options, schema) = (read_options(config)?, schema(config, destination.clone())?);
+    let options = read_options(config)?;
+    let has_own_schema = !matches!(options.format, Some(Format::Csv | Format::Ndjson));
+    let schema = schema(config, destination.clone(), options.autodetect || has_own_schema)?;
     // Scripted faults are for the caller's own writes.
     let client = Client::builder().over(Backend::new(app.warehouse.clone()), "this server");
     let mut table =
@@ -45,7 +62,7 @@ async fn read(
             other => other.to_string(),
         };
         let problem = problem.replace(&file.display().to_string(), "the uploaded file");
-        Status::new(Code::InvalidArgument, problem)
+        invalid(ADVICE.iter().fold(problem, |text, (flag, field)| text.replace(flag, field)))
     };
     table.schema = match schema {
         Some(schema) => schema,
@@ -77,7 +94,7 @@ async fn read(
 }
 
 /// `None` if it is to be inferred.
-fn schema(config: &Value, destination: Option<Table>) -> Result<Option<Schema>> {
+fn schema(config: &Value, destination: Option<Table>, can_infer: bool) -> Result<Option<Schema>> {
     if config["schema"]["fields"].as_array().is_some_and(|fields| !fields.is_empty()) {
         return Schema::deserialize(&config["schema"]).map(Some).map_err(invalid);
     }
@@ -85,61 +102,13 @@ fn schema(config: &Value, destination: Option<Table>) -> Result<Option<Schema>> 
     let may_change = config["writeDisposition"] == "WRITE_TRUNCATE"
         || updates.is_some_and(|updates| updates.contains(&json!("ALLOW_FIELD_ADDITION")));
     let existing = destination.map(|table| table.schema).filter(|it| !it.fields().is_empty());
-    match (existing, config["autodetect"] == true) {
+    match (existing, can_infer) {
         (Some(_), true) if may_change => Ok(None),
         (None, false) => {
             Err(invalid("No schema specified on job or table; give one, or set autodetect"))
         }
         (existing, _) => Ok(existing),
     }
-}
-
-fn read_options(config: &Value) -> Result<ReadOptions> {
-    for (name, usual) in [
-        ("allowJaggedRows", json!(false)),
-        ("quote", json!("\"")),
-        ("encoding", json!("UTF-8")),
-        ("timeZone", json!("UTC")),
-        ("dateFormat", Value::Null),
-        ("datetimeFormat", Value::Null),
-        ("timeFormat", Value::Null),
-        ("timestampFormat", Value::Null),
-        ("jsonExtension", Value::Null),
-    ] {
-        let given =
-            config[name].as_str().map_or(config[name].clone(), |it| it.to_uppercase().into());
-        if !given.is_null() && given != usual {
-            return Err(invalid(format!("rowonce does not load with this {name}; leave it out")));
-        }
-    }
-    let mut options = ReadOptions::default();
-    options.ignore_unknown_values = config["ignoreUnknownValues"] == true;
-    match config["sourceFormat"].as_str().unwrap_or("CSV") {
-        "CSV" => options.format = Some(Format::Csv),
-        "NEWLINE_DELIMITED_JSON" => {
-            options.format = Some(Format::Ndjson);
-            return Ok(options);
-        }
-        other => {
-            return Err(invalid(format!("rowonce does not load {other:.40}; send CSV or NDJSON")));
-        }
-    }
-    let detects = config["autodetect"] == true;
-    options.delimiter = match config["fieldDelimiter"].as_str().map(str::as_bytes) {
-        None => (!detects).then_some(b','),
-        Some(b"tab" | br"\t") => Some(b'\t'),
-        Some(&[byte]) => Some(byte),
-        Some(_) => return Err(invalid("fieldDelimiter must be one ASCII character")),
-    };
-    options.skip_leading_rows = number(&config["skipLeadingRows"]);
-    options.header = match config["sourceColumnMatch"] == "NAME" {
-        true => Some(true),
-        false => (!detects || options.skip_leading_rows == Some(0)).then_some(false),
-    };
-    let markers =
-        config["nullMarkers"].as_array().into_iter().flatten().chain([&config["nullMarker"]]);
-    options.null_markers = markers.filter_map(Value::as_str).map(String::from).collect();
-    Ok(options)
 }
 
 fn number(value: &Value) -> Option<u64> {
