@@ -6,7 +6,7 @@ use crate::support::{Ended, Folder, lines};
 
 const PETS: &str = "id,name\n1,Rex\n2,Tom\n2,Tom\n";
 
-const EVERY_TYPE: &str = r#"[
+pub(crate) const EVERY_TYPE: &str = r#"[
     {"name": "b", "type": "BOOL"}, {"name": "i", "type": "INT64", "mode": "REQUIRED"},
     {"name": "f", "type": "FLOAT64"}, {"name": "n", "type": "NUMERIC"},
     {"name": "bn", "type": "BIGNUMERIC"}, {"name": "größe in %", "type": "STRING"},
@@ -20,7 +20,7 @@ const EVERY_TYPE: &str = r#"[
 ]"#;
 
 /// Extremes, zeros and NULLs, spelled as `cat` prints them.
-const EVERY_VALUE: &str = concat!(
+pub(crate) const EVERY_VALUE: &str = concat!(
     r#"{"b":true,"i":"-9223372036854775808","f":"NaN","n":"12345678901234567890.123456789","#,
     r#""bn":"-0.00000000000000000000000000000000000001","größe in %":"a\"\n☃","y":"/wA=","#,
     r#""d":"9999-12-31","t":"23:59:59.999999","dt":"0001-01-01T00:00:00","#,
@@ -104,16 +104,6 @@ fn every_type_comes_back_unchanged_from_the_store_and_from_a_server() {
         assert_eq!(folder.ok(&format!("cat d.t --to {endpoint}")), EVERY_VALUE);
     }
     assert_eq!(folder.json("show d.t")["schema"], folder.json("show d.t --data served")["schema"]);
-}
-
-#[test]
-fn what_cat_prints_as_csv_loads_back_unchanged() {
-    let folder = Folder::with("schema.json", EVERY_TYPE);
-    folder.write("rows.ndjson", EVERY_VALUE);
-    folder.ok("load d.t rows.ndjson --schema schema.json");
-    folder.write("rows.csv", folder.ok("cat d.t --format csv"));
-    folder.ok("load d.copy rows.csv --schema schema.json");
-    assert_eq!(folder.ok("cat d.copy"), EVERY_VALUE);
 }
 
 #[test]

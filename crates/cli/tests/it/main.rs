@@ -20,6 +20,7 @@ mod pipe;
 mod postgres_commands;
 mod replace;
 mod replicate_crash;
+mod round_trip;
 mod schedule;
 mod serve;
 mod support;

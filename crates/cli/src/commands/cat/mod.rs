@@ -1,5 +1,7 @@
 //! `rowonce cat`
 
+mod csv;
+
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
@@ -33,6 +35,10 @@ pub(crate) struct Args {
     /// Print at most this many rows
     #[arg(long, short = 'n', alias = "max-rows", value_name = "N")]
     limit: Option<usize>,
+
+    /// In CSV, put ' before each cell that a spreadsheet would run as a formula
+    #[arg(long)]
+    guard_formulas: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -63,6 +69,9 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         (None, true) if !global.json => Format::Table,
         (None, _) => Format::Ndjson,
     };
+    if args.guard_formulas && format != Format::Csv {
+        return Err(Usage("--guard-formulas is for CSV; add --format csv".into()).into());
+    }
     let client = global.client().await?;
     let scan = client.scan_where(&args.table, args.predicate.as_deref().unwrap_or_default()).await;
     let scan =
@@ -72,7 +81,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     match format {
         Format::Table => table(rows, &printer).await,
         Format::Ndjson => ndjson(rows, &printer).await,
-        Format::Csv => csv(rows, &printer).await,
+        Format::Csv => csv(rows, &printer, args.guard_formulas).await,
         Format::Parquet => parquet(rows).await,
     }
 }
@@ -108,26 +117,17 @@ async fn ndjson(mut rows: Rows, printer: &Printer) -> Result<()> {
     Ok(())
 }
 
-async fn csv(mut rows: Rows, printer: &Printer) -> Result<()> {
-    let header = rows.scan.schema().fields().iter().map(|field| Some(field.name.clone())).collect();
-    output::write(csv_line(header).as_bytes())?;
+async fn csv(mut rows: Rows, printer: &Printer, guards_formulas: bool) -> Result<()> {
+    let mut writer = csv::Writer::new(rows.scan.schema().fields(), guards_formulas);
+    output::write(writer.header().as_bytes())?;
     while let Some(batch) = rows.next().await? {
-        output::write(
-            printer.cells(&batch)?.into_iter().map(csv_line).collect::<String>().as_bytes(),
-        )?;
+        let lines: String = printer.cells(&batch)?.into_iter().map(|row| writer.row(row)).collect();
+        output::write(lines.as_bytes())?;
+    }
+    if writer.has_bare_row {
+        output::note("some rows are all NULL; to load them back, pass --keep-empty-rows");
     }
     Ok(())
-}
-
-/// A CSV library cannot be told to quote the empty string but not NULL.
-fn csv_line(cells: Vec<Option<String>>) -> String {
-    let quote = |text: String| match text.is_empty() || text.contains([',', '"', '\r', '\n']) {
-        true => format!("\"{}\"", text.replace('"', "\"\"")),
-        false => text,
-    };
-    let fields: Vec<_> =
-        cells.into_iter().map(|cell| cell.map(quote).unwrap_or_default()).collect();
-    fields.join(",") + "\n"
 }
 
 async fn parquet(mut rows: Rows) -> Result<()> {
