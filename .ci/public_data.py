@@ -21,7 +21,7 @@ class Files:
         self.folder = folder
 
     def load(self, name: str, *flags: str) -> Rows:
-        table = f"public.{Path(name).stem}"
+        table = f"public.{name.split('.')[0]}"
         report = json.loads(self.run("load", table, str(self.folder / name), "--json", *flags))
         lines = self.run("cat", table).splitlines()
         expect(f"{name}: rows reported", report["written"], len(lines))
@@ -116,10 +116,32 @@ def check_naip(files: Files) -> None:
     expect("years", ({type(year) for year in years[:-1]}, years[-1]), ({str}, 2013))
 
 
+def check_tiny_pages(files: Files) -> None:
+    rows = files.load("alltypes_tiny_pages.parquet")
+    expect("shape", (len(rows), len(rows[0])), (7300, 13))
+    expect("id", sum(values(rows, "id")), 26641350)
+    expect("bigint", sum(values(rows, "bigint_col")), 328500)
+    expect("true", sum(values(rows, "bool_col")), 3650)
+    expect("no NULL", any(None in row.values() for row in rows), False)
+    times = [text.removesuffix("Z") for text in values(rows, "timestamp_col")]
+    expect("times", (min(times), max(times)), ("2008-12-31T23:00:00", "2010-12-31T04:09:13.86"))
+
+
+def check_impala(files: Files) -> None:
+    rows = files.load("nullable.impala.parquet")
+    expect("shape", (len(rows), len(rows[0]), sum(values(rows, "id"))), (7, 6, 28))
+    arrays = {row["id"]: row["int_array"] for row in rows}
+    elements = [element for array in arrays.values() for element in array or []]
+    expect("elements", (len(elements), elements.count(None)), (9, 3))
+    expect("their sum", sum(filter(None, elements)), 12)
+    expect("empty and NULL", [arrays[id] for id in range(3, 8)], [[], None, None, None, None])
+    expect("no struct", [row["id"] for row in rows if row["nested_struct"] is None], [6])
+
+
 def main() -> None:
     binary, folder = sys.argv[1:]
     checks = [check_birdstrikes, check_airports, check_penguins, check_quotes, check_scalars]
-    checks += [check_naip]
+    checks += [check_naip, check_tiny_pages, check_impala]
     with tempfile.TemporaryDirectory() as store:
         for check in checks:
             check(Files(binary, Path(folder), store))

@@ -77,8 +77,8 @@ def record(name, fields):
     return {"type": "record", "name": name, "fields": fields}
 
 
-def logical(kind, name, **more):
-    return {"type": kind, "logicalType": name, **more}
+def logical(kind, meaning, **more):
+    return {"type": kind, "logicalType": meaning, **more}
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Rows;
 use super::flaw::Result;
 use super::scalar::{self, Value};
-use super::shape::{Scalar, Shape, ShapeId, Shapes, Unit};
+use super::shape::{Member, Scalar, Shape, ShapeId, Shapes, Unit};
 use super::tape::{Tape, Token, Tokens};
 use crate::input::{InputError, InputFile};
 
@@ -25,7 +25,7 @@ pub(super) fn gather(
     progress: impl Fn(u64),
 ) -> Result<Vec<Evidence>, InputError> {
     let mut found = vec![Evidence::default(); shapes.len()];
-    let is_open = |member: &super::shape::Member| is_open(shapes, member.shape);
+    let is_open = |member: &Member| is_open(shapes, member.shape);
     let wanted: Vec<_> = shapes.columns().iter().map(is_open).collect();
     if !wanted.contains(&true) {
         return Ok(found);

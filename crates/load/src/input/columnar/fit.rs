@@ -11,7 +11,7 @@ use super::flaw::{Flaw, Result};
 use super::scalar::Rules;
 use super::shape::{Member, Scalar, Shape, ShapeId, Shapes};
 use crate::input::csv::names;
-use crate::input::{Format, Input, InputError};
+use crate::input::{Input, InputError};
 
 /// Each branch of a union is matched anew, so nested unions multiply.
 const MAX_FITS: usize = 20 * MAX_COLUMNS;
@@ -70,16 +70,11 @@ impl Binder {
     ) -> Result<Vec<String>, InputError> {
         let (file, options) = (input.file(index), input.options());
         let Opened { shapes, note, .. } = super::open(file)?;
-        let rules = Rules {
-            cuts_nanoseconds: options.cut_nanoseconds,
-            counts_times: file.dialect.format == Format::Avro
-                && options.use_avro_logical_types == Some(false),
-        };
+        let rules = Rules::new(file.dialect.format, options);
         let mut notes = Vec::new();
         // Many files are usually alike.
         let earlier = self.files.last().cloned().flatten();
-        let is_alike =
-            |it: &Arc<Fitted>| it.shapes == shapes && it.rules.counts_times == rules.counts_times;
+        let is_alike = |it: &Arc<Fitted>| it.shapes == shapes && it.rules == rules;
         let fitted = match earlier.filter(is_alike) {
             Some(earlier) => earlier,
             None => {
@@ -120,7 +115,8 @@ impl<'a> Matcher<'a> {
         }
         if !required.is_empty() {
             return Err(Flaw::refused(format!(
-                "lacks the REQUIRED {}; add that to the file, or load into a table where it is NULLABLE",
+                "lacks the REQUIRED {}; add that to the file, or load into a table where it is \
+                 NULLABLE",
                 names::list(&required)
             )));
         }

@@ -6,17 +6,18 @@ use rowonce_rows::{Mode, RangeOf, Schema, SchemaError, Type};
 use super::evidence::{self, Evidence};
 use super::flaw::Flaw;
 use super::merge::{self, Column, Kind};
+use super::scalar::Rules;
 use super::shape::{Member, Scalar, Shape, ShapeId, Shapes, Wrapping, Zone};
 use super::{Opened, decimal};
 use crate::input::csv::names;
-use crate::input::{Format, Input, InputError, OnProgress, ReadOptions};
+use crate::input::{Input, InputError, OnProgress, ReadOptions};
 
 /// Chooses the columns for one file.
 struct Chooser<'a> {
     shapes: &'a Shapes,
     evidence: &'a [Evidence],
     options: &'a ReadOptions,
-    counts_times: bool,
+    rules: Rules,
     /// The records around the place that is being looked at.
     around: Vec<ShapeId>,
     count: usize,
@@ -49,8 +50,7 @@ pub(in crate::input) fn infer(
             shapes: &shapes,
             evidence: &evidence,
             options,
-            counts_times: file.dialect.format == Format::Avro
-                && options.use_avro_logical_types == Some(false),
+            rules: Rules::new(file.dialect.format, options),
             around: vec![shapes.row],
             count: 0,
             remarks: &mut remarks,
@@ -174,7 +174,7 @@ impl Chooser<'_> {
         let is_range = [&start.name, &end.name] == ["start", "end"]
             && self.shapes[start.shape] == self.shapes[end.shape];
         match self.shapes[start.shape] {
-            _ if !is_range || self.counts_times => None,
+            _ if !is_range || self.rules.counts_times => None,
             Shape::Scalar(Scalar::Date(_)) => Some(RangeOf::Date),
             Shape::Scalar(Scalar::Instant(_, Zone::Local) | Scalar::DateTimeText) => {
                 Some(RangeOf::DateTime)
@@ -187,11 +187,11 @@ impl Chooser<'_> {
     fn scalar(&mut self, scalar: Scalar, evidence: Evidence, path: &str) -> Kind {
         Kind::Plain(match scalar {
             Scalar::Null => return Kind::Unknown,
-            Scalar::Date(_) | Scalar::Time(_) | Scalar::Instant(..) if self.counts_times => {
+            Scalar::Date(_) | Scalar::Time(_) | Scalar::Instant(..) if self.rules.counts_times => {
                 Type::Int64
             }
-            Scalar::DateTimeText if self.counts_times => Type::String,
-            _ if evidence.has_nanoseconds && !self.options.cut_nanoseconds => {
+            Scalar::DateTimeText if self.rules.counts_times => Type::String,
+            _ if evidence.has_nanoseconds && !self.rules.cuts_nanoseconds => {
                 self.remark(NANOSECONDS, path);
                 Type::String
             }

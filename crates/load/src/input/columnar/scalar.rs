@@ -8,6 +8,7 @@ use rowonce_rows::{Datum, RowError, Type};
 use super::shape::{Scalar, Unit, Zone};
 use super::tape::Token;
 use super::wkb;
+use crate::input::{Format, ReadOptions};
 
 const DAY_MICROS: i64 = 86_400_000_000;
 
@@ -19,11 +20,18 @@ pub(super) enum Value<'a> {
 }
 
 /// What the user has allowed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Rules {
     pub(super) cuts_nanoseconds: bool,
     /// Whether an INT64 column takes a date or a time, as a count of the file's unit.
     pub(super) counts_times: bool,
+}
+
+impl Rules {
+    pub(super) fn new(format: Format, options: &ReadOptions) -> Self {
+        let counts_times = format == Format::Avro && options.use_avro_logical_types == Some(false);
+        Self { cuts_nanoseconds: options.cut_nanoseconds, counts_times }
+    }
 }
 
 impl Value<'_> {

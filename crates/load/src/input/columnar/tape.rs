@@ -1,4 +1,4 @@
-//! Rows in memory, as one run of tagged values. Their [`Shape`](super::shape::Shape) gives them meaning.
+//! Rows in memory, as one run of tagged values. Their shapes give them meaning.
 
 use super::flaw::{Flaw, Result};
 use crate::input::MAX_RECORD_BYTES;

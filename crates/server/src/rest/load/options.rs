@@ -90,7 +90,7 @@ fn add_columnar(config: &Value, options: &mut ReadOptions) -> Result<()> {
         parquet["enableListInference"] == true || parquet["mapTargetType"] == "ARRAY_OF_STRUCT",
     );
     let targets = config["decimalTargetTypes"].as_array().into_iter().flatten();
-    let targets = targets.map(|name| name.as_str().unwrap_or_default().parse());
-    options.decimal_target_types = targets.collect::<Result<_, _>>().map_err(invalid)?;
+    let targets = targets.map(|name| name.as_str().unwrap_or_default().parse().map_err(invalid));
+    options.decimal_target_types = targets.collect::<Result<_>>()?;
     Ok(())
 }

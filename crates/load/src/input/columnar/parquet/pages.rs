@@ -19,6 +19,8 @@ const MAX_HEADER_BYTES: u64 = 16 << 20;
 pub(super) struct Pages {
     window: Window,
     at: u64,
+    /// No page starts here or later.
+    length: u64,
     codec: Option<Codec>,
     /// The highest repetition and definition levels.
     most: [u8; 2],
@@ -58,12 +60,14 @@ impl Pages {
         // Some writers put 0 for a page that is not there.
         let start = [data, dictionary].into_iter().flatten().filter(|&at| at > 0).min();
         let (start, length) = start.zip(length).ok_or_else(super::bad_footer)?;
-        Ok(Self { window: Window::new(file, start..start + length, step), at: 0, codec, most })
+        // Early versions of parquet-mr left the dictionary's header out of the length.
+        let end = (start + length).saturating_add(100).min(file.len());
+        Ok(Self { window: Window::new(file, start..end, step), at: 0, length, codec, most })
     }
 
     /// `held` is what the column's dictionary takes.
     pub(super) fn next(&mut self, held: usize) -> Result<Option<Page>> {
-        while self.at < self.window.len() {
+        while self.at < self.length {
             let header = self.header()?;
             let [kind, unpacked, stored, crc, first, dictionary, second] =
                 Value::Struct(&header).fields([1, 2, 3, 4, 5, 7, 8]);
