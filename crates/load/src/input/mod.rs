@@ -207,7 +207,8 @@ impl Input {
     pub fn infer(&self, progress: OnProgress) -> Result<Schema, InputError> {
         let inferred = infer::infer(self, &progress)?;
         progress(self.total_bytes());
-        Ok(self.0.inferred.get_or_init(|| inferred).0.clone())
+        self.0.inferred.get_or_init(|| inferred.clone());
+        Ok(inferred.0)
     }
 
     /// Matches the files' fields to the columns of a table.

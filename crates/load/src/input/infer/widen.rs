@@ -16,7 +16,7 @@ pub struct Widened {
 }
 
 impl Input {
-    /// Reads all records, and infers the columns that `table` lacks, inside its STRUCTs too.
+    /// Infers the columns that `table` lacks, inside its STRUCTs too.
     pub fn widen(&self, table: &Schema, progress: OnProgress) -> Result<Widened, InputError> {
         let (mut fields, mut added) = (table.fields().to_vec(), Vec::new());
         let is_csv = self.0.files.iter().all(|file| file.dialect.format == Format::Csv);
