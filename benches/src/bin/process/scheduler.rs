@@ -54,7 +54,8 @@ enum List {
 }
 
 pub(crate) async fn all(binary: &Path) -> Result<bool> {
-    println!("The scheduler, with 10,000 configs and 100,000 runs");
+    let runs = LARGE.backfills * LARGE.runs_each as usize;
+    println!("The scheduler, with {} configs and {runs} runs", LARGE.configs);
     let (small, large) = (fill(binary, &SMALL).await?, fill(binary, &LARGE).await?);
     let (before, began) = (cpu_time(&large.server)?, Instant::now());
     tokio::time::sleep(IDLE_FOR).await;
