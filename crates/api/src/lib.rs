@@ -15,6 +15,17 @@ pub use secret::SecretKey;
 /// The answer to a call.
 pub type Result<T> = std::result::Result<T, Status>;
 
+/// Calls the function that a method's name stands for with its request, and encodes the answer.
+#[macro_export]
+macro_rules! dispatch {
+    ($api:ident, $method:ident, $request:expr; $($name:literal => $answer:ident,)*) => {
+        match $method {
+            $($name => prost::Message::encode_to_vec(&Box::pin($api.$answer($request?)).await?),)*
+            _ => return Err($crate::unsupported($method, "it is no method of this server's")),
+        }
+    };
+}
+
 /// A request breaks a rule. The message names the field and the rule.
 pub fn invalid(problem: impl Display) -> Status {
     Status::new(Code::InvalidArgument, problem)

@@ -24,7 +24,7 @@ mod validation;
 
 use std::sync::Arc;
 
-use prost::{Message, Name};
+use prost::Name;
 use prost_types::Timestamp;
 pub use rowonce_api::SecretKey;
 use rowonce_api::{Result, excerpt, invalid, reflect, refused, required, unsupported};
@@ -90,15 +90,8 @@ impl Datastream {
 
 impl Api {
     async fn answer(self: &Arc<Self>, method: &str, request: &[u8]) -> Result<Vec<u8>> {
-        macro_rules! methods {
-            ($($name:literal => $answer:ident,)*) => {
-                match method {
-                    $($name => Box::pin(self.$answer(read(request)?)).await?.encode_to_vec(),)*
-                    _ => return Err(unsupported(method, "it is no method of this server's")),
-                }
-            };
-        }
-        Ok(methods! {
+        Ok(rowonce_api::dispatch! {
+            self, method, read(request);
             "ListConnectionProfiles" => list_profiles,
             "GetConnectionProfile" => get_profile,
             "CreateConnectionProfile" => create_profile,

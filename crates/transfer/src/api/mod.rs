@@ -8,8 +8,8 @@ mod runs;
 mod secrets;
 mod sources;
 
-use prost::{Message, Name};
-use rowonce_api::{Result, invalid, reflect, unsupported};
+use prost::Name;
+use rowonce_api::{Result, invalid, reflect};
 use rowonce_wire::{Code, Status};
 
 use crate::name;
@@ -18,15 +18,8 @@ use crate::store::{SavedConfig, SavedRun, Txn, key};
 
 impl Service {
     pub(crate) async fn answer(&self, method: &str, request: &[u8]) -> Result<Vec<u8>> {
-        macro_rules! methods {
-            ($($name:literal => $answer:ident,)*) => {
-                match method {
-                    $($name => Box::pin(self.$answer(read(request)?)).await?.encode_to_vec(),)*
-                    _ => return Err(unsupported(method, "it is no method of this server's")),
-                }
-            };
-        }
-        Ok(methods! {
+        Ok(rowonce_api::dispatch! {
+            self, method, read(request);
             "ListDataSources" => list_sources,
             "GetDataSource" => get_source,
             "CheckValidCreds" => check_valid_creds,

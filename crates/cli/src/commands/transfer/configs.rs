@@ -40,6 +40,7 @@ pub(super) struct Create {
 
 #[derive(clap::Args)]
 pub(super) struct Update {
+    /// The config's display name, id or resource name
     config: String,
 
     /// Remove a parameter
@@ -69,9 +70,9 @@ pub(super) async fn create(api: &Api, mut args: Create) -> Result<()> {
     output::note(format_args!("Created a transfer to {} in {}", dataset(&config), api.destination));
     if config.next_run_time.is_some() {
         let is_served = matches!(api.home, Home::Server(_));
-        let condition = if is_served { "" } else { ", or when `rowonce serve` next runs here" };
+        let condition = if is_served { "" } else { "; scheduled runs need `rowonce serve`" };
         output::note(format_args!(
-            "Its first run is at {}{condition}",
+            "Its first run is due at {}{condition}",
             time_text(config.next_run_time)
         ));
     }

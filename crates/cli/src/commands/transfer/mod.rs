@@ -52,12 +52,12 @@ enum Command {
         source: Vec<String>,
     },
     /// Print a config, or one of its runs
-    Show { config: String, run: Option<String> },
+    Show(Target),
     /// Change a config. What is not named stays
     Update(configs::Update),
     /// Delete a config with its runs, or only the run that is named. Tables stay
     #[command(alias = "delete")]
-    Rm { config: String, run: Option<String> },
+    Rm(Target),
     /// Start a run now, or a backfill
     Run(runs::Start),
     /// List a config's runs, the latest first
@@ -65,7 +65,15 @@ enum Command {
     /// Print a run's log
     Logs(runs::Logs),
     /// Cancel a run, or all of a config's that have not ended
-    Cancel { config: String, run: Option<String> },
+    Cancel(Target),
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// The config's display name, id or resource name, or a run's resource name
+    config: String,
+    /// The id of one of its runs
+    run: Option<String>,
 }
 
 pub(crate) async fn run(Args { command, settings }: Args, global: &Global) -> Result<()> {
@@ -75,19 +83,19 @@ pub(crate) async fn run(Args { command, settings }: Args, global: &Global) -> Re
         Command::Sources { source } => sources::show(api, source).await,
         Command::Create(args) => configs::create(api, args).await,
         Command::Ls { source } => configs::list(api, source).await,
-        Command::Show { config, run } if run.is_none() && !config.contains("/runs/") => {
+        Command::Show(Target { config, run }) if run.is_none() && !config.contains("/runs/") => {
             configs::show(api, &config).await
         }
-        Command::Show { config, run } => runs::show(api, &config, run).await,
+        Command::Show(Target { config, run }) => runs::show(api, &config, run).await,
         Command::Update(args) => configs::update(api, args).await,
-        Command::Rm { config, run } if run.is_none() && !config.contains("/runs/") => {
+        Command::Rm(Target { config, run }) if run.is_none() && !config.contains("/runs/") => {
             configs::remove(api, &config).await
         }
-        Command::Rm { config, run } => runs::remove(api, &config, run).await,
+        Command::Rm(Target { config, run }) => runs::remove(api, &config, run).await,
         Command::Run(args) => runs::start(api, args).await,
         Command::Runs(args) => runs::list(api, args).await,
         Command::Logs(args) => runs::logs(api, args).await,
-        Command::Cancel { config, run } => runs::cancel(api, &config, run).await,
+        Command::Cancel(Target { config, run }) => runs::cancel(api, &config, run).await,
     }
 }
 

@@ -27,6 +27,7 @@ const ACTIVE: [TransferState; 2] = [TransferState::Pending, TransferState::Runni
 
 #[derive(clap::Args)]
 pub(super) struct Start {
+    /// The config's display name, id or resource name
     config: String,
 
     /// Wait for the end, and exit with 1 unless it succeeds. This needs no server
@@ -48,6 +49,7 @@ pub(super) struct Start {
 
 #[derive(clap::Args)]
 pub(super) struct List {
+    /// The config's display name, id or resource name
     config: String,
 
     /// Only those in these states: pending, running, succeeded, failed, cancelled
@@ -65,6 +67,7 @@ pub(super) struct List {
 
 #[derive(clap::Args)]
 pub(super) struct Logs {
+    /// The config's display name, id or resource name
     config: String,
 
     /// The run's id [default: the latest that has begun]

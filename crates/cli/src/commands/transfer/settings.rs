@@ -85,9 +85,18 @@ impl Settings {
         let served = served.context("the server's settings are damaged; start it again")?;
         let served = served.unwrap_or_default();
         ensure!(served.format <= FORMAT, "a newer rowonce has served this store; upgrade");
+        let inherits = self.files_root.is_none() && served.files_root.is_some()
+            || self.transfer_sources.is_none() && served.http_sources.is_some();
         self.files_root = self.files_root.or(served.files_root);
         self.transfer_sources = self.transfer_sources.or(served.http_sources);
-        let options = self.options(global, store, true)?;
+        let options = self.options(global, store, true).map_err(|error| {
+            match inherits && !error.is::<Usage>() {
+                true => anyhow!(
+                    "{error} (a flag that is not given is as this store's last server had it)"
+                ),
+                false => error,
+            }
+        })?;
         open(store, client, Options { keeps_runs, leaves_reports: served.has_webhook, ..options })
     }
 
