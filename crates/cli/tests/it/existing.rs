@@ -10,11 +10,25 @@ fn a_schema_is_taken_in_each_form_and_place_that_bq_takes() {
     let folder = Folder::with("a.ndjson", r#"{"code":"1"}"#);
     folder.write("array.json", FIELDS);
     folder.write("object.json", format!(r#"{{"fields":{FIELDS}}}"#));
-    let forms = ["--schema array.json", "--schema=object.json", "./array.json", "code:STRING"];
+    let table = format!("\u{feff}{{\"schema\":{{\"fields\":{FIELDS}}}}}");
+    folder.write("shown.json", table.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let forms = [
+        "--schema array.json",
+        "--schema=object.json",
+        "--schema=shown.json",
+        "./array.json",
+        "code:STRING",
+    ];
     for (index, form) in forms.into_iter().enumerate() {
         folder.ok(&format!("load --noreplace --autodetect=false d.t{index} a.ndjson {form}"));
         assert_eq!(lines(&folder.ok(&format!("cat d.t{index}"))), [json!({"code": "1"})]);
     }
+}
+
+#[test]
+fn a_second_file_of_records_is_not_taken_for_a_schema() {
+    let folder = Folder::with("a.json", r#"[{"name":"born","type":"date","age":3}]"#);
+    assert_eq!(folder.counts("load d.t a.json ./a.json"), [2, 2, 0]);
 }
 
 #[test]

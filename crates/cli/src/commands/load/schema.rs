@@ -1,31 +1,51 @@
 //! The schema that a load is given.
 
-use std::fs;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use rowonce::Schema;
+use serde_json::Value;
 
 use crate::{Usage, output};
 
 /// More than 10,000 described columns take.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
+/// What tells a schema from records that happen to have a name and a type.
+const KEYS_OF_A_COLUMN: [&str; 14] = [
+    "collation",
+    "dataPolicies",
+    "defaultValueExpression",
+    "description",
+    "fields",
+    "maxLength",
+    "mode",
+    "name",
+    "policyTags",
+    "precision",
+    "rangeElementType",
+    "roundingMode",
+    "scale",
+    "type",
+];
+
 /// Takes the schema out of `FILE SCHEMA`, which is how `bq load` is given one.
 pub(super) fn take_last(files: &mut Vec<PathBuf>) -> Result<Option<Schema>> {
     let [_, last] = &files[..] else { return Ok(None) };
-    let Some(text) = last.to_str() else { return Ok(None) };
-    let schema = match fs::metadata(last) {
+    let Some(name) = last.to_str() else { return Ok(None) };
+    let schema = match last.metadata() {
         Ok(file) if file.is_file() && file.len() <= MAX_FILE_BYTES => {
-            let json = fs::read_to_string(last).ok().filter(|text| is_json(text));
-            json.and_then(|json| json.parse().ok()).inspect(|_| {
+            let text = read_text(name).ok().filter(|text| describes_columns(text));
+            text.and_then(|text| text.parse().ok()).inspect(|_| {
                 output::note(format_args!(
-                    "note: {text} is taken as the schema; to load it as rows, load it by itself"
+                    "note: {name} is taken as the schema; to load it as rows, load it by itself"
                 ));
             })
         }
-        Err(_) if text.contains([':', ',']) && !text.contains(['/', '\\', '.', '*']) => {
-            Some(read(text)?)
+        Err(_) if name.contains([':', ',']) && !name.contains(['/', '\\', '.', '*']) => {
+            Some(read(name)?)
         }
         _ => None,
     };
@@ -34,17 +54,39 @@ pub(super) fn take_last(files: &mut Vec<PathBuf>) -> Result<Option<Schema>> {
 }
 
 pub(super) fn read(argument: &str) -> Result<Schema> {
-    let is_file =
-        Path::new(argument).exists() || !is_json(argument) && argument.contains(['/', '.']);
+    let is_json = argument.trim_start().starts_with(['[', '{']);
+    let is_file = Path::new(argument).exists() || !is_json && argument.contains(['/', '.']);
     if !is_file {
         return Ok(argument.parse().map_err(|error| Usage(format!("--schema: {error}")))?);
     }
-    let text = fs::read_to_string(argument).map_err(|error| {
-        anyhow!("cannot read the schema {argument}: {error}; check its path, and that it is UTF-8")
-    })?;
-    text.parse().map_err(|error| anyhow!("{argument}: {error}"))
+    let text = read_text(argument)
+        .map_err(|error| anyhow!("cannot read the schema {argument}: {error}; check the file"))?;
+    // What `show --json` prints holds one.
+    let of_table = serde_json::from_str(&text)
+        .ok()
+        .and_then(|table: Value| table.get("schema").map(Value::to_string));
+    of_table.unwrap_or(text).parse().map_err(|error| anyhow!("{argument}: {error}"))
 }
 
-fn is_json(text: &str) -> bool {
-    text.trim_start_matches('\u{feff}').trim_start().starts_with(['[', '{'])
+/// PowerShell saves a command's output as UTF-16.
+fn read_text(path: &str) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!(
+            "it is over the limit of {} MiB",
+            MAX_FILE_BYTES >> 20
+        )));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is neither UTF-8 nor UTF-16")),
+    }
+}
+
+fn describes_columns(text: &str) -> bool {
+    let is_known = |key: &String| KEYS_OF_A_COLUMN.contains(&&**key);
+    let is_column = |it: &Value| it.as_object().is_some_and(|it| it.keys().all(is_known));
+    let Ok(json) = serde_json::from_str::<Value>(text) else { return false };
+    json.get("fields").unwrap_or(&json).as_array().is_some_and(|all| all.iter().all(is_column))
 }
