@@ -1,6 +1,7 @@
 //! The built binary, run as its users run it.
 #![cfg(unix)]
 
+mod add_columns;
 mod bad_input;
 mod buckets;
 mod crash;
