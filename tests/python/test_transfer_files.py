@@ -16,7 +16,7 @@ from google.api_core.exceptions import BadRequest
 from google.cloud import bigquery
 from google.cloud.bigquery import SchemaField
 from object_stores import S3, Azure, CloudStorage, Folder, PublicCloudStorage
-from transfers import ON_DEMAND, State, Transfers
+from transfers import State, Transfers
 
 NOTES = [SchemaField("id", "INT64"), SchemaField("note", "STRING")]
 LEAP_DAY = datetime.datetime(2024, 2, 29, 0, 10, tzinfo=datetime.UTC)
@@ -31,7 +31,8 @@ class Transfer:
         self.dataset = f"{self.api.project}.{self.api.dataset}"
         params = {"destination_table_name_template": "t", **place.params(pattern), **params}
         params = {key: value for key, value in params.items() if value is not None}
-        self.config = self.api.create(place.source, params, schedule=schedule, **ON_DEMAND)
+        never = {"schedule": schedule, "schedule_options": {"start_time": LEAP_DAY + 99_999 * DAY}}
+        self.config = self.api.create(place.source, params, **(never if schedule else {}))
         if schema:
             server.rest.create_table(bigquery.Table(f"{self.dataset}.t", schema))
 
@@ -47,7 +48,7 @@ class Transfer:
         return self.wait(self.api.start(self.config, run_time))
 
     def fail(self, *parts):
-        log = self.wait(self.api.start(self.config), State.FAILED)
+        log = self.wait(self.api.start(self.config, LEAP_DAY), State.FAILED)
         errors = [line for line in log.splitlines() if line.startswith("ERROR")]
         assert any(all(part in error for part in parts) for error in errors), log
         return log
@@ -290,11 +291,8 @@ def test_the_options_say_how_files_are_read(transfer, folder, content, params, n
     assert job.rows() == [{"id": 1, "note": note}]
 
 
-def test_a_refusal_names_the_parameter_and_the_rule(transfer, folder):
-    # Creating a config reaches no store.
-    login = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}
-    nowhere = ("s3://bucket", {"AWS_ENDPOINT_URL": "http://127.0.0.1:1", **login})
-    s3, gcs = S3(*nowhere), CloudStorage(*nowhere)
+def test_a_refusal_names_the_parameter_and_the_rule(transfer, folder, minio):
+    s3, gcs = S3(*minio), CloudStorage(*minio)
     for place, name, value, rule in [
         (folder, "file_format", "ORC", "ORC"),
         (folder, "max_bad_records", -1, "0"),

@@ -11,14 +11,15 @@ mod replicate;
 mod report;
 mod scheduler;
 mod server;
+mod transfer;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-const USAGE: &str =
-    "usage: process BINARY [9|10|11|12|13|polls|delay|inference|memory|scheduler|transaction]…";
+const USAGE: &str = "usage: process BINARY \
+                     [9|10|11|12|13|polls|delay|inference|memory|scheduler|transaction|transfer]…";
 
 fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
@@ -40,6 +41,7 @@ fn main() -> Result<ExitCode> {
             "inference" => inference::all(binary)?,
             "memory" => runtime.block_on(memory::all(binary))?,
             "scheduler" => runtime.block_on(scheduler::all(binary))?,
+            "transfer" => transfer::beside_load(binary)?,
             _ => bail!(USAGE),
         };
         println!();

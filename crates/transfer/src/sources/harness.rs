@@ -16,6 +16,8 @@ use crate::source::{Failure, Params, Run, Source};
 pub(super) struct Config {
     pub(super) warehouse: TestWarehouse,
     pub(super) params: Value,
+    /// Whether an attempt finds its run cancelled.
+    pub(super) is_stopped: bool,
     source: Box<dyn Source>,
     dataset: DatasetName,
     /// The config's, and then each run's.
@@ -36,7 +38,14 @@ impl Config {
         let warehouse = TestWarehouse::new().await.unwrap();
         let dataset = DatasetName::new(warehouse.client().project(), "d").unwrap();
         warehouse.client().create_dataset(&Dataset::new(dataset.clone())).await.unwrap();
-        Self { warehouse, params, source: Box::new(source), dataset, states: <_>::default() }
+        Self {
+            warehouse,
+            params,
+            is_stopped: false,
+            source: Box::new(source),
+            dataset,
+            states: <_>::default(),
+        }
     }
 
     /// An attempt at the run with this number, from 1. It returns the log.
@@ -52,7 +61,7 @@ impl Config {
     ) -> Option<Result<String, Failure>> {
         let fuse = Arc::new(Fuse { steps_left: steps.into(), ..Fuse::default() });
         let fused = |at: usize| Arc::new(Fused(self.states[at].clone(), fuse.clone()));
-        let (_keep, stop) = watch::channel(false);
+        let (_keep, stop) = watch::channel(self.is_stopped);
         let run = Run(Arc::new(crate::source::Attempt {
             name: format!("runs/{number}"),
             run_time: jiff::Timestamp::UNIX_EPOCH,

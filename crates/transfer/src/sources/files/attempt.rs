@@ -152,8 +152,7 @@ impl Attempt<'_> {
         }
         history.save().await?;
         journal::log_files(self.run, &intent.files, rows);
-        // Another run's files may be in another place than this one's.
-        if self.options.deletes && intent.run == self.run.name() {
+        if self.options.deletes {
             self.delete(&intent.files, &mut history).await?;
         }
         let (written, rejected) = (report.written, report.rejected);

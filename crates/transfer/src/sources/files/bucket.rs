@@ -148,7 +148,12 @@ impl Place for Bucket {
 
     async fn list(&self, run: &Run) -> Result<Vec<Found>, Failure> {
         let (store, mut found) = (self.store().await?, Vec::new());
-        let prefix = Some(self.pattern.prefix()).filter(|prefix| !prefix.is_empty());
+        let mut prefix = self.pattern.prefix();
+        if self.service == Service::Azure {
+            // Its client leaves out a blob whose name is the whole prefix.
+            prefix = prefix.strip_suffix(|last| last != '/').unwrap_or(prefix);
+        }
+        let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
         let delimiter = (!self.pattern.is_deep()).then_some("/".into());
         let mut options = PaginatedListOptions { delimiter, ..Default::default() };
         loop {
@@ -174,9 +179,11 @@ impl Place for Bucket {
     }
 
     async fn delete(&self, name: &str, listed: u64) -> Result<bool, Failure> {
+        // An earlier run may have read another container.
+        let Some(key) = name.strip_prefix(&self.root) else { return Ok(false) };
         let store = self.store().await?;
         let deleted = async {
-            let key = Key::parse(name.strip_prefix(&self.root).unwrap_or(name))?;
+            let key = Key::parse(key)?;
             match version(&store.head(&key).await?) == listed {
                 true => store.delete(&key).await.map(|()| true),
                 false => Ok(false),

@@ -11,6 +11,8 @@ pub(super) mod journal;
 mod options;
 mod pattern;
 mod place;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -18,40 +18,41 @@ enum Then {
 
 /// A first run loads 1. The second, which is cut off, brings 2 and 3.
 async fn cut_at_every_step(table: &str, disposition: &str, deletes: bool, whole: &str) {
-    for then in [Then::Resumed, Then::Cancelled, Then::Skipped] {
-        for steps in 0.. {
-            let root = TempDir::new().unwrap();
-            let put = |id: u8| fs::write(root.path().join(format!("{id}.csv")), format!("id\n{id}"));
-            let params = json!({
-                TABLE: table, "data_path": "*.csv", "skip_leading_rows": 1,
-                "write_disposition": disposition, "delete_source_files": deletes,
-            });
-            let source = Files::Local(Reach::Root(root.path().canonicalize().unwrap()));
-            let mut config = Config::new(source, params).await;
-            put(1).unwrap();
-            config.run(1).await.unwrap();
-            put(2).and(put(3)).unwrap();
-            if let Some(ended) = config.run_for(2, steps).await {
-                assert!(ended.is_ok() && steps > 8, "{ended:?} after {steps} steps");
-                break;
-            }
-
-            let case = format!("{then:?} after {steps} steps");
-            if then != Then::Skipped {
-                config.is_stopped = then == Then::Cancelled;
-                let has_succeeded = config.run(2).await.is_ok();
-                assert!(has_succeeded || config.is_stopped, "{case}");
-                let rows = if has_succeeded { whole } else { "1" };
-                assert_eq!(config.column("t", "id").await, rows, "{case}");
-                assert_eq!(config.tables().await, ["t"], "{case}");
-                config.is_stopped = false;
-            }
-            config.run(3).await.unwrap();
-            assert_eq!(config.column("t", "id").await, whole, "{case}");
-            assert_eq!(config.tables().await, ["t"], "{case}");
-            let left = fs::read_dir(&root).unwrap().count();
-            assert_eq!(left, if deletes { 0 } else { 3 }, "{case}");
+    // Two steps lie between two saves, so each saved state meets two of these.
+    for (steps, then) in
+        [Then::Resumed, Then::Cancelled, Then::Skipped].into_iter().cycle().enumerate()
+    {
+        let root = TempDir::new().unwrap();
+        let put = |id: u8| fs::write(root.path().join(format!("{id}.csv")), format!("id\n{id}"));
+        let params = json!({
+            TABLE: table, "data_path": "*.csv", "skip_leading_rows": 1,
+            "write_disposition": disposition, "delete_source_files": deletes,
+        });
+        let source = Files::Local(Reach::Root(root.path().canonicalize().unwrap()));
+        let mut config = Config::new(source, params).await;
+        put(1).unwrap();
+        config.run(1).await.unwrap();
+        put(2).and(put(3)).unwrap();
+        if let Some(ended) = config.run_for(2, steps).await {
+            assert!(ended.is_ok() && steps > 8, "{ended:?} after {steps} steps");
+            break;
         }
+
+        let case = format!("{then:?} after {steps} steps");
+        if then != Then::Skipped {
+            config.is_stopped = then == Then::Cancelled;
+            let has_succeeded = config.run(2).await.is_ok();
+            assert!(has_succeeded || config.is_stopped, "{case}");
+            let rows = if has_succeeded { whole } else { "1" };
+            assert_eq!(config.column("t", "id").await, rows, "{case}");
+            assert_eq!(config.tables().await, ["t"], "{case}");
+            config.is_stopped = false;
+        }
+        config.run(3).await.unwrap();
+        assert_eq!(config.column("t", "id").await, whole, "{case}");
+        assert_eq!(config.tables().await, ["t"], "{case}");
+        let left = fs::read_dir(&root).unwrap().count();
+        assert_eq!(left, if deletes { 0 } else { 3 }, "{case}");
     }
 }
 
