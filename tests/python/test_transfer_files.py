@@ -8,6 +8,7 @@ import random
 import time
 
 import pyarrow
+import pyarrow.orc
 import pyarrow.parquet
 import pytest
 from conftest import Server, bucket_server
@@ -18,6 +19,7 @@ from google.cloud.bigquery import SchemaField
 from object_stores import S3, Azure, CloudStorage, Folder, PublicCloudStorage
 from transfers import State, Transfers
 
+PLACES = ["local", "s3-minio", "gcs-minio", "azure-azurite"]
 NOTES = [SchemaField("id", "INT64"), SchemaField("note", "STRING")]
 LEAP_DAY = datetime.datetime(2024, 2, 29, 0, 10, tzinfo=datetime.UTC)
 DAY = datetime.timedelta(days=1)
@@ -85,7 +87,7 @@ def folder(root):
     return Folder(root)
 
 
-@pytest.fixture(params=["local", "s3-minio", "gcs-minio", "gcs-public-minio", "azure-azurite"])
+@pytest.fixture(params=PLACES)
 def place(request):
     if request.param == "local":
         return request.getfixturevalue("folder")
@@ -149,6 +151,7 @@ def test_a_mirror_replaces_the_rows_unless_nothing_matches_or_has_changed(transf
     assert (job.ids(), job.tables()) == ([1, 3], ["t"])
 
 
+@pytest.mark.parametrize("place", [*PLACES, "gcs-public-minio"], indirect=True)
 def test_source_files_are_deleted_only_once_they_are_loaded(transfer, place):
     job = transfer(place, "*.csv", schema=NOTES, skip_leading_rows=1, delete_source_files=True)
     place.put("a.csv", csv(1))
@@ -258,9 +261,9 @@ def test_backslash_escaped_quotes(transfer, folder):
     assert "WARNING Left out" in log and "a.csv, line 1" in log and "1 bad record" in log
 
 
-def parquet():
+def parquet(*ids):
     file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.table({"id": [1], "note": ["é"]}), file)
+    pyarrow.parquet.write_table(pyarrow.table({"id": ids, "note": ["é"] * len(ids)}), file)
     return file.getvalue()
 
 
@@ -280,7 +283,7 @@ def parquet():
         ("note,id\n1,é\n", {"skip_leading_rows": 1}, "é"),
         (gzip.compress("1,é\n".encode(), mtime=0), {"file_format": "CSV"}, "é"),
         ('{"note":"é","id":1}\n', {"file_format": "JSON", "skip_leading_rows": 1}, "é"),
-        (parquet(), {"file_format": "PARQUET"}, "é"),
+        (parquet(1), {"file_format": "PARQUET"}, "é"),
     ],
     ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
 )
@@ -291,12 +294,29 @@ def test_the_options_say_how_files_are_read(transfer, folder, content, params, n
     assert job.rows() == [{"id": 1, "note": note}]
 
 
+def test_parquet_is_known_by_its_content_and_orc_is_refused_by_name(transfer, folder):
+    job = transfer(folder, "*")
+    folder.put("a", parquet(1, 2))
+    folder.put("b", parquet(3))
+    log = job.run()
+    assert "/a: 2 rows" in log and "/b: 1 row" in log
+    folder.put("a", parquet(1, 2))
+    folder.put("b", parquet(4))
+    job.run()
+    pyarrow.orc.write_table(pyarrow.table({"id": [5]}), folder.path / "c")
+    job.fail("/c is an ORC file")
+    assert job.ids() == [1, 2, 3, 4]
+
+
 def test_a_refusal_names_the_parameter_and_the_rule(transfer, folder, minio):
     s3, gcs = S3(*minio), CloudStorage(*minio)
     for place, name, value, rule in [
         (folder, "file_format", "ORC", "ORC"),
         (folder, "max_bad_records", -1, "0"),
         (folder, "field_delimiter", "||", "one ASCII character"),
+        (folder, "quote", ",", "other than the delimiter"),
+        (folder, "time_zone", "Mars/Olympus", "no time zone"),
+        (folder, "date_format", "YYYY-MM", "YYYY-MM"),
         (folder, "encoding", "klingon", "not a known encoding"),
         (folder, "destination_table_name_template", "t_{run_time}", "format"),
         (folder, "destination_table_name_template", "t$7", "YYYYMMDD"),

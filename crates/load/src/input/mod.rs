@@ -29,6 +29,7 @@ pub use csv::settings::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};
 pub use encode::{Chunk, Chunks, MAX_ROW_BYTES};
 pub use error::InputError;
 pub use infer::widen::Widened;
+pub use open::check_options;
 pub use reject::{Reason, Reject};
 use rowonce_rows::Schema;
 use serde::{Deserialize, Serialize};

@@ -56,9 +56,16 @@ fn encoding_note(files: &[Surveyed]) -> Option<String> {
 }
 
 fn check_arguments(listing: &Listing, options: &ReadOptions) -> Result<(), InputError> {
+    match listing.locations.len() {
+        0 => Err(InputError::Usage("there is nothing to load; name at least one file".into())),
+        1..=MAX_FILES => check_options(options),
+        _ => Err(InputError::TooManyFiles),
+    }
+}
+
+/// Refuses options that are wrong whatever the files hold.
+pub fn check_options(options: &ReadOptions) -> Result<(), InputError> {
     let problem = match options.delimiter {
-        _ if listing.locations.len() > MAX_FILES => return Err(InputError::TooManyFiles),
-        _ if listing.locations.is_empty() => "there is nothing to load; name at least one file",
         Some(b'"' | b'\r' | b'\n' | 0 | 0x80..) => {
             "--delimiter must be one ASCII character other than a quote or a line end"
         }

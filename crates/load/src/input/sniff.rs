@@ -194,6 +194,7 @@ fn foreign(head: &[u8]) -> Option<Refusal> {
         }
         [0xd0, 0xcf, 0x11, 0xe0, ..] => ("an xls workbook", "save the sheet as CSV first"),
         _ if head.starts_with(b"SQLite format 3\0") => ("an SQLite database", EXPORT),
+        [b'O', b'R', b'C', ..] if zeros > 0 => ("an ORC file", "export it as Parquet first"),
         _ if head.starts_with(b"%PDF-") => ("a PDF document", EXPORT),
         // Text may hold the odd NUL, or use a control character as its delimiter.
         _ if zeros > 0 && zeros + controls > 2.max(start.len() / 16) => (

@@ -1,10 +1,13 @@
 //! The parameters that all sources of files share.
 
-use rowonce_load::input::{ColumnMatch, Format, Quote, ReadOptions};
+use rowonce_load::input::{ColumnMatch, Format, Quote, ReadOptions, check_options};
 use rowonce_wire::Status;
 
+use super::journal::in_parameters;
 use super::{given, refuse};
-use crate::source::Params;
+use crate::source::{Params, invalid};
+
+type Spelling = fn(&mut ReadOptions) -> &mut Option<String>;
 
 pub(super) struct Options {
     pub(super) read: ReadOptions,
@@ -58,9 +61,6 @@ fn add_csv_options(params: &Params, read: &mut ReadOptions) -> Result<(), Status
         (_, Some(other)) => Quote::Other(other),
         (_, None) => Quote::None,
     };
-    if params.text("quote").unwrap_or("\"").as_bytes() == [read.delimiter.unwrap_or(b',')] {
-        return Err(refuse("field_delimiter", "it must differ from the quote"));
-    }
     read.encoding = (given(params, "encoding").map(str::parse).transpose())
         .map_err(|error| refuse("encoding", error))?;
     read.skip_leading_rows = Some(count(params, "skip_leading_rows"));
@@ -75,12 +75,20 @@ fn add_csv_options(params: &Params, read: &mut ReadOptions) -> Result<(), Status
         params.flag("preserve_ascii_control_characters") == Some(true);
     let markers = params.list("null_markers").into_iter().map(String::from);
     read.null_markers = markers.chain(owned("null_marker")).collect();
-    read.time_zone = owned("time_zone");
-    read.date_format = owned("date_format");
-    read.datetime_format = owned("datetime_format");
-    read.time_format = owned("time_format");
-    read.timestamp_format = owned("timestamp_format");
-    Ok(())
+    check_options(read)
+        .map_err(|error| invalid(format_args!("params: {}", in_parameters(error))))?;
+    // One at a time, so that a refusal can name the parameter.
+    let spellings: [(_, Spelling); 5] = [
+        ("time_zone", |read| &mut read.time_zone),
+        ("date_format", |read| &mut read.date_format),
+        ("datetime_format", |read| &mut read.datetime_format),
+        ("time_format", |read| &mut read.time_format),
+        ("timestamp_format", |read| &mut read.timestamp_format),
+    ];
+    spellings.into_iter().try_for_each(|(id, option)| {
+        *option(read) = owned(id);
+        check_options(read).map_err(|error| refuse(id, in_parameters(error)))
+    })
 }
 
 fn character(params: &Params, id: &str) -> Result<Option<u8>, Status> {
