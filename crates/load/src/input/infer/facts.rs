@@ -4,6 +4,7 @@ use std::ops::BitOrAssign;
 
 use rowonce_rows::Type;
 
+use super::glance::{self, Digits, Glance, Window};
 use super::scalar::Seen;
 use crate::input::csv::spelling::day::Day;
 use crate::input::csv::spelling::moment::Moment;
@@ -51,11 +52,31 @@ impl Facts {
     #[inline]
     pub(super) fn of(text: &[u8], rules: &Rules, buffer: &mut Vec<u8>) -> Self {
         let seen = Seen::of_field(text);
-        let has_orders = !rules.patterns.is_empty() || rules.mark == Some(DecimalMark::Comma);
-        if seen.is_text() || has_orders {
+        if seen.is_text() || Self::obey(rules) {
             return Self::of_unusual(text, rules, buffer);
         }
         Self::of_usual(text, seen, rules)
+    }
+
+    /// Whether the rules change what even a plain value shows.
+    #[inline]
+    pub(super) fn obey(rules: &Rules) -> bool {
+        !rules.patterns.is_empty() || rules.mark == Some(DecimalMark::Comma)
+    }
+
+    /// The length of a plain value at the start of `window` that would add nothing, or else 0.
+    #[inline(always)]
+    pub(super) fn covered(self, window: &Window, rules: &Rules) -> usize {
+        let plain = |Glance { length, seen }| (length, Self { seen, clues: 0 });
+        let found = if self.seen.has_digits() {
+            glance::number(window, self.seen)
+                .map(|(glance, digits)| (glance.length, Self::at_most(glance.seen, digits, rules)))
+        } else if self.seen == Seen::BOOL {
+            glance::boolean(window).map(plain)
+        } else {
+            glance::moment(window).map(plain)
+        };
+        found.filter(|&(_, facts)| self.covers(facts)).map_or(0, |(length, _)| length)
     }
 
     pub(super) fn has(self, clues: u32) -> bool {
@@ -85,6 +106,20 @@ impl Facts {
             _ => (seen, 0),
         };
         Self { seen, clues }
+    }
+
+    /// Covers what [`Self::of_usual`] finds in any number that is written in this way.
+    #[inline(always)]
+    fn at_most(seen: Seen, digits: Digits, rules: &Rules) -> Self {
+        let is_small = (digits.whole <= 3) & !digits.is_below_one;
+        if digits.places == 0 {
+            let large = u32::from(digits.whole > 3) * clue::LARGE;
+            Self { seen, clues: (u32::from(is_small) * clue::SMALL) | large }
+        } else if is_small & (digits.places == 3) & !rules.is_strict {
+            Self { seen: Seen::WHOLE, clues: clue::POINT_GROUP | clue::UNROUND_GROUP }
+        } else {
+            Self { seen, clues: clue::POINT }
+        }
     }
 
     #[inline(never)]

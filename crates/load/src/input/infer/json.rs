@@ -10,6 +10,8 @@ use rowonce_rows::value::check_json;
 use rowonce_rows::{Field, SchemaError};
 use wide::u8x16;
 
+use super::glance::{self, Window};
+use super::key::Hints;
 use super::scalar::Seen;
 use super::shape::{BOOLEAN, MAX_NESTED_KEYS, NUMBER, Object, STRING, Scalar, Shape, why};
 use crate::input::bind::ndjson_start;
@@ -49,27 +51,33 @@ impl Worker for Scanner {
     fn work(
         &mut self,
         piece: Piece,
-        mut text: &[u8],
+        text: &[u8],
         emit: &mut dyn FnMut(Self::Output) -> bool,
     ) -> Result<(), InputError> {
-        let mut row = Object::default();
-        let mut walk = Walk { line: &[], at: 0, is_valid: false, room: MAX_NEW_MEMBERS };
-        while !text.is_empty() {
-            let length = memchr(b'\n', text).map_or(text.len(), |end| end + 1);
-            (walk.line, text) = text.split_at(length);
-            (walk.at, walk.is_valid) = (0, false);
-            if walk.peek() == Some(b'{') && walk.object(&mut row, 0).flatten().is_some() {
-                return Err(InputError::Schema(SchemaError::TooManyColumns));
-            }
-        }
-        emit((piece.end, row));
+        emit((piece.end, scan(text)?));
         Ok(())
     }
+}
+
+fn scan(mut text: &[u8]) -> Result<Object, InputError> {
+    let mut row = Object::default();
+    let mut walk = Walk { line: &[], onward: &[], at: 0, is_valid: false, room: MAX_NEW_MEMBERS };
+    while !text.is_empty() {
+        let length = memchr(b'\n', text).map_or(text.len(), |end| end + 1);
+        (walk.onward, walk.at, walk.is_valid) = (text, 0, false);
+        (walk.line, text) = text.split_at(length);
+        if walk.peek() == Some(b'{') && walk.object(&mut row, 0).flatten().is_some() {
+            return Err(InputError::Schema(SchemaError::TooManyColumns));
+        }
+    }
+    Ok(row)
 }
 
 /// Walks one line. A step that returns `None` has found it malformed.
 struct Walk<'a> {
     line: &'a [u8],
+    /// The line and all behind it, so that a window may reach past its end.
+    onward: &'a [u8],
     at: usize,
     is_valid: bool,
     room: usize,
@@ -82,20 +90,21 @@ impl<'a> Walk<'a> {
         object.visits += 1;
         let (mut previous, mut expected) = (usize::MAX, 0);
         while self.peek()? != b'}' {
-            let index = match object.members.get(expected) {
-                Some(member) if member.written.as_ref().is_some_and(|key| self.eat(key)) => {
-                    expected
-                }
-                _ => {
-                    let Some(index) = self.key(object, depth)? else {
+            let mut index = expected;
+            if !self.eat_key(object, index) {
+                let hash = self.window(0).map_or(0, Hints::hash);
+                index = object.hints.get(hash);
+                if !self.eat_key(object, index) {
+                    let Some(found) = self.key(object, depth)? else {
                         return Some(Some(why::MANY_KEYS));
                     };
-                    if let Some(previous) = object.members.get_mut(previous) {
-                        previous.successor = index;
-                    }
-                    index
+                    index = found;
+                    object.hints.set(hash, index, object.members.len());
                 }
-            };
+                if let Some(previous) = object.members.get_mut(previous) {
+                    previous.successor = index;
+                }
+            }
             let member = &mut object.members[index];
             (previous, expected) = (index, member.successor);
             // At the top there is nothing to keep as JSON, and the encoder rejects the line.
@@ -111,7 +120,16 @@ impl<'a> Walk<'a> {
         Some(None)
     }
 
-    /// Reads a key that was not the expected one. Gives no index if there is no room for it.
+    /// Steps over the key, if it is this member's.
+    #[inline(always)]
+    fn eat_key(&mut self, object: &Object, index: usize) -> bool {
+        let written = object.members.get(index).and_then(|member| member.written.as_ref());
+        let length = written.and_then(|key| key.length_in(&self.onward[self.at..]));
+        length.map(|length| self.at += length).is_some()
+    }
+
+    /// Reads a key that could not be guessed. Gives no index if there is no room for it.
+    #[inline(never)]
     fn key(&mut self, object: &mut Object, depth: usize) -> Option<Option<usize>> {
         let start = self.at;
         self.string()?;
@@ -140,9 +158,19 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn value(&mut self, shape: &mut Shape, depth: usize) -> Option<()> {
-        let found = match self.peek()? {
+        let first = self.peek()?;
+        if let Shape::Scalar(own) = shape
+            && let Some(length) = self.covered(*own, first)
+        {
+            self.at += length;
+            return Some(());
+        }
+        let found = match first {
             b'{' | b'[' => return self.container(shape, depth),
-            b'n' => return self.eat(b"null").then_some(()),
+            b'n' => {
+                self.at += "null".len();
+                return Some(());
+            }
             b'"' => {
                 let text = self.string()?;
                 let is_settled = matches!(shape, Shape::Scalar(own) if own.seen.is_text());
@@ -150,7 +178,7 @@ impl<'a> Walk<'a> {
                 Scalar { seen, kinds: STRING }
             }
             b't' | b'f' => {
-                (self.eat(b"true") || self.eat(b"false")).then_some(())?;
+                self.at += "true".len() + usize::from(first == b'f');
                 Scalar { seen: Seen::BOOL, kinds: BOOLEAN }
             }
             _ => Scalar { seen: Seen::of_json_number(self.number()?), kinds: NUMBER },
@@ -159,6 +187,30 @@ impl<'a> Walk<'a> {
             Shape::Scalar(own) if own.covers(found) => Some(()),
             _ => self.change(shape, Shape::Scalar(found)),
         }
+    }
+
+    /// The length of the next value, if a glance shows that it adds nothing to `own`.
+    #[inline(always)]
+    fn covered(&self, own: Scalar, first: u8) -> Option<usize> {
+        let (length, seen) = match own.kinds {
+            NUMBER => {
+                let window = self.window(0)?;
+                let (found, _) = glance::number(window, own.seen)?;
+                (window[found.length] | 0x20 != b'e').then_some((found.length, found.seen))?
+            }
+            STRING if first == b'"' && !own.seen.is_text() => {
+                let window = self.window(1)?;
+                let found = glance::moment(window)?;
+                (window[found.length] == b'"').then_some((found.length + 2, found.seen))?
+            }
+            _ => return None,
+        };
+        own.seen.covers(seen).then_some(length)
+    }
+
+    #[inline(always)]
+    fn window(&self, ahead: usize) -> Option<&'a Window> {
+        self.onward.get(self.at + ahead..)?.first_chunk()
     }
 
     fn container(&mut self, shape: &mut Shape, depth: usize) -> Option<()> {
@@ -235,12 +287,22 @@ impl<'a> Walk<'a> {
         let start = self.at + 1;
         let mut end = start;
         loop {
-            end += string_stop(self.line.get(end..)?)?;
-            if self.line[end] == b'"' {
+            end += self.string_stop(end)?;
+            if *self.line.get(end)? == b'"' {
                 self.at = end + 1;
                 return Some(&self.line[start..end]);
             }
             end += 2;
+        }
+    }
+
+    /// How far the next quote or backslash is. Most strings are too short to be worth a call.
+    #[inline(always)]
+    fn string_stop(&self, from: usize) -> Option<usize> {
+        let is_stop = |it: u8x16| it.simd_eq(u8x16::splat(b'"')) | it.simd_eq(u8x16::splat(b'\\'));
+        match self.onward.get(from..)?.first_chunk().map_or(0, |it| glance::mask(it, is_stop)) {
+            0 => memchr2(b'"', b'\\', self.line.get(from..)?),
+            stops => Some(stops.trailing_zeros() as usize),
         }
     }
 
@@ -256,13 +318,6 @@ impl<'a> Walk<'a> {
         (length > 0).then(|| &rest[..length])
     }
 
-    #[inline(always)]
-    fn eat(&mut self, text: &[u8]) -> bool {
-        let found = self.line[self.at..].starts_with(text);
-        self.at += if found { text.len() } else { 0 };
-        found
-    }
-
     /// Skips white space, and gives the byte behind it.
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
@@ -273,12 +328,44 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// The first quote or backslash. Most strings are too short to be worth a call.
-#[inline(always)]
-fn string_stop(text: &[u8]) -> Option<usize> {
-    let stops = text.first_chunk().map_or(0, |&start| {
-        let lanes = u8x16::from_array(start);
-        (lanes.simd_eq(u8x16::splat(b'"')) | lanes.simd_eq(u8x16::splat(b'\\'))).to_bitmask()
-    });
-    if stops == 0 { memchr2(b'"', b'\\', text) } else { Some(stops.trailing_zeros() as usize) }
+#[cfg(test)]
+mod tests {
+    use super::glance::tests::{SORTS, sample};
+    use super::*;
+
+    /// A line on its own has no earlier one to guess from, and so takes no shortcut.
+    #[test]
+    fn lines_together_show_what_they_show_apart() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let long = "a_key_that_is_longer_than_any_window_";
+        let keys =
+            ["a".into(), "ab".into(), "b\\\"".into(), format!("{long}1"), format!("{long}2")];
+        for _ in 0..600 {
+            let mut members: Vec<_> = keys.iter().map(|key| (key, rng.u8(..SORTS))).collect();
+            let (mut text, mut apart) = (Vec::new(), Object::default());
+            for _ in 0..12 {
+                if rng.bool() {
+                    rng.shuffle(&mut members);
+                }
+                let mut line = Vec::new();
+                for &(key, sort) in &members {
+                    let quote = if sort > 5 { &b"\""[..] } else { b"" };
+                    let value = match rng.u8(..10) {
+                        0 => b"null".into(),
+                        _ if sort == 5 => sample(&mut rng, sort, 20).to_ascii_lowercase(),
+                        _ => [quote, &sample(&mut rng, sort, 20), quote].concat(),
+                    };
+                    let (before, space) = (if line.is_empty() { '{' } else { ',' }, rng.usize(..2));
+                    line.extend(format!("{before}\"{key}\":{:space$}", "").bytes().chain(value));
+                }
+                line.push(b'}');
+                line.truncate(rng.usize(..10 * line.len()));
+                line.push(b'\n');
+                apart.join(scan(&line).unwrap());
+                text.extend(line);
+            }
+            let fields = |row: Object| row.into_fields("", &mut Vec::new());
+            assert_eq!(fields(scan(&text).unwrap()), fields(apart), "{}", text.escape_ascii());
+        }
+    }
 }

@@ -4,11 +4,14 @@ pub(super) mod conventions;
 mod csv;
 mod evidence;
 mod facts;
+mod glance;
 mod json;
+mod key;
 mod remarks;
 pub(super) mod scalar;
 mod scan;
 mod shape;
+mod skim;
 pub(super) mod widen;
 
 use rowonce_rows::Schema;

@@ -3,6 +3,7 @@
 use std::ops::BitOrAssign;
 
 use rowonce_rows::{Type, value};
+use wide::u8x16;
 
 use crate::input::csv::spelling::number::split_digits;
 
@@ -50,6 +51,13 @@ impl Seen {
         Self(Self::only(INT64 | FLOAT64 | NUMERIC | BIGNUMERIC).0 | DIGITS);
     /// A number of up to 15 digits, 1 to 9 of them behind the point.
     pub(super) const DECIMAL: Self = Self(Self::WHOLE.0 | INT64 | FRACTION);
+    /// A number with more digits, which a double holds.
+    pub(super) const DOUBLE: Self = Self(Self::DECIMAL.0 | NUMERIC);
+    /// One which only BIGNUMERIC holds.
+    pub(super) const LONG_DECIMAL: Self = Self(Self::DOUBLE.0 | FLOAT64);
+    pub(super) const DATE: Self = Self::only(DATE | DATETIME);
+    pub(super) const DATETIME: Self = Self::only(DATETIME);
+    pub(super) const TIMESTAMP: Self = Self::only(TIMESTAMP);
 
     /// A CSV field, trimmed and not empty.
     #[inline]
@@ -80,8 +88,8 @@ impl Seen {
     /// Text that may be a date or a time.
     fn of_time(text: &[u8]) -> Self {
         match after_plain_clock(text) {
-            Some([]) => return Self::only(DATETIME),
-            Some(b"Z" | b" UTC" | b"+00:00" | b"+00") => return Self::only(TIMESTAMP),
+            Some([]) => return Self::DATETIME,
+            Some(b"Z" | b" UTC" | b"+00:00" | b"+00") => return Self::TIMESTAMP,
             _ => {}
         }
         let fits = |fits: bool, types| if fits { Self::only(types) } else { Self::TEXT };
@@ -257,11 +265,16 @@ impl BitOrAssign for Seen {
 }
 
 /// What follows a date and time that are valid at a glance, as nearly all are.
-#[inline]
-fn after_plain_clock(text: &[u8]) -> Option<&[u8]> {
+#[inline(always)]
+pub(super) fn after_plain_clock(text: &[u8]) -> Option<&[u8]> {
     let (start, rest) = text.split_first_chunk::<19>()?;
     let (least, most) = (b"1000-00-00 00:00:00", b"9999-19-39T29:59:59");
-    let is_shaped = (0..19).fold(true, |all, at| all & (least[at]..=most[at]).contains(&start[at]));
+    let is_within = |from: usize| {
+        let lanes =
+            |bytes: &[u8; 19]| u8x16::from_array(std::array::from_fn(|at| bytes[from + at]));
+        lanes(start).max(lanes(least)).min(lanes(most)).simd_eq(lanes(start))
+    };
+    let is_shaped = (is_within(0) & is_within(3)).to_bitmask() == 0xffff;
     let pair = |at: usize| 10 * (start[at] & 15) + (start[at + 1] & 15);
     let last_day =
         *[0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(usize::from(pair(5)))?;

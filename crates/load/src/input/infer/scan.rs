@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::evidence::Evidence;
 use super::facts::Facts;
+use super::skim;
 use crate::input::csv::spelling::{Rules, words};
 use crate::input::csv::{self, Placement, quotes};
 use crate::input::pipeline::{Pipeline, Worker};
@@ -11,6 +12,8 @@ use crate::input::split::{Piece, Splitter};
 use crate::input::{Input, InputError, Position};
 
 const TOTALS: [&str; 6] = ["Total", "Totals", "Grand Total", "Sum", "Summe", "Gesamt"];
+/// Skimming a piece is given up once it has failed on this many records in a row that add nothing.
+const PATIENCE: usize = 32;
 
 /// Where the data of a file starts, and where its fields go.
 type Records = (Position, Arc<Placement>);
@@ -73,6 +76,7 @@ impl Worker for Scanner {
         let mut watched: Vec<_> =
             placement.columns.iter().map(|to| to.filter(|&index| self.watched[index])).collect();
         let (mut found, mut at, mut news, mut buffer) = (Scanned::default(), 0, vec![], vec![]);
+        let mut patience = if skim::applies(syntax, &self.rules) { PATIENCE } else { 0 };
         while at < text.len() {
             let rest = &text[at..];
             if let Some(length) = placement.empty_row(rest, syntax.delimiter) {
@@ -87,6 +91,12 @@ impl Worker for Scanner {
             }
             if found.total.is_none() && width > 1 && is_total(rest, syntax.delimiter) {
                 found.total = Some(place(at));
+            }
+            if patience > 0
+                && let Some(length) = skim::skim(rest, syntax, &watched, &columns, &self.rules)
+            {
+                (at, patience) = (at + length, PATIENCE);
+                continue;
             }
             let mut fields = syntax.fields(rest);
             for (slot, (index, field)) in watched.iter().zip(&mut fields).enumerate() {
@@ -119,6 +129,7 @@ impl Worker for Scanner {
                     }
                 }
             }
+            patience = patience.saturating_sub(news.is_empty().into());
             news.clear();
             at += record.consumed;
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rowonce_rows::schema::{MAX_COLUMNS, fold_name, legal_name};
 use rowonce_rows::{Field, Type};
 
+use super::key::{Hints, Written};
 use super::scalar::Seen;
 use crate::input::csv::names::quoted;
 
@@ -55,6 +56,8 @@ pub(super) struct Object {
     indexes: HashMap<String, usize>,
     /// By the string literals that have been met, which spares decoding and folding them again.
     literals: HashMap<Box<[u8]>, usize>,
+    /// Guesses a member more quickly still, where keys come in any order.
+    pub(super) hints: Hints,
     /// Counts the objects seen here, so that a member can tell that it came twice in one.
     pub(super) visits: u64,
 }
@@ -64,8 +67,8 @@ pub(super) struct Member {
     /// A spelling that is not a legal name, ready for a note.
     renamed: Option<String>,
     pub(super) shape: Shape,
-    /// The key as it was first written, with its quotes and colon.
-    pub(super) written: Option<Box<[u8]>>,
+    /// The key as it was first written.
+    pub(super) written: Option<Written>,
     /// The member that came next last time.
     pub(super) successor: usize,
     pub(super) visited_in: u64,
@@ -159,7 +162,7 @@ impl Object {
 
     /// Adds a member that [`Self::find`] did not find.
     pub(super) fn add(&mut self, key: &str, written: &[u8]) -> usize {
-        let written = (written.len() <= MAX_LITERAL_BYTES).then(|| written.into());
+        let written = (written.len() <= MAX_LITERAL_BYTES).then(|| Written::new(written));
         let name = legal_name(key).into_owned();
         let (index, renamed) = (self.members.len(), None);
         self.indexes.insert(fold_name(&name), index);
