@@ -54,6 +54,8 @@ impl Service {
             credentials: config.grant.as_ref().map(|key| self.credentials(key)),
             state: scope(key::run_state(&claim.config, &claim.run)),
             config_state: scope(key::config_state(&claim.config)),
+            is_last: (config.agenda.current())
+                .is_some_and(|it| it.is_last_attempt(self.options.attempts)),
             stop,
             news: <_>::default(),
         })))

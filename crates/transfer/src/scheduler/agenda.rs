@@ -99,6 +99,13 @@ pub(crate) enum Verdict {
     Resume,
 }
 
+impl Current {
+    /// Whether any failure of the attempt ends the run.
+    pub(crate) fn is_last_attempt(&self, most_attempts: u32) -> bool {
+        self.failures + 1 >= most_attempts
+    }
+}
+
 impl Agenda {
     /// A config is created or changed. It has no timetable while it is disabled or on demand.
     pub(crate) fn handle_timetable(
@@ -200,7 +207,7 @@ impl Agenda {
                 return Verdict::Resume;
             }
             Outcome::Returned(Err(Failure { status, is_transient: true }))
-                if current.failures + 1 < most_attempts =>
+                if !current.is_last_attempt(most_attempts) =>
             {
                 let after = (SECOND << (2 * current.failures.min(10))).min(MAX_RETRY_DELAY);
                 (current.failures, current.resume_at) = (current.failures + 1, now + after);

@@ -28,6 +28,7 @@ pub(crate) struct Attempt {
     pub(crate) credentials: Option<Credentials>,
     pub(crate) state: Arc<dyn Checkpoints>,
     pub(crate) config_state: Arc<dyn Checkpoints>,
+    pub(crate) is_last: bool,
     pub(crate) stop: watch::Receiver<bool>,
     pub(crate) news: Mutex<News>,
 }
@@ -111,6 +112,11 @@ impl Run {
     /// Whether the run is cancelled or overdue, or this process is to let go of it.
     pub fn is_stopped(&self) -> bool {
         *self.0.stop.borrow()
+    }
+
+    /// Whether no attempt follows one that fails so, which must then take back what it has left.
+    pub fn ends_with(&self, failure: &Failure) -> bool {
+        self.0.is_last || !failure.is_transient
     }
 
     /// Does work that may be abandoned, and fails instead as soon as the run is stopped.

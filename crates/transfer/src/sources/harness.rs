@@ -27,6 +27,8 @@ pub(super) struct Config {
 /// Stands still for good just before or just after a save, as a killed process does.
 #[derive(Default)]
 struct Fuse {
+    /// The save that fails instead, counted down to.
+    failing: Option<AtomicUsize>,
     steps_left: AtomicUsize,
     blown: Notify,
 }
@@ -59,7 +61,19 @@ impl Config {
         number: usize,
         steps: usize,
     ) -> Option<Result<String, Failure>> {
-        let fuse = Arc::new(Fuse { steps_left: steps.into(), ..Fuse::default() });
+        self.attempt(number, Arc::new(Fuse { steps_left: steps.into(), ..Fuse::default() })).await
+    }
+
+    /// The last attempt at the first run, in which the store fails after so many saves, once.
+    /// `None` if it has fewer.
+    pub(super) async fn run_out(&self, saves: usize) -> Option<Result<String, Failure>> {
+        let (failing, steps_left) = (Some(saves.into()), usize::MAX.into());
+        let fuse = Arc::new(Fuse { failing, steps_left, ..Fuse::default() });
+        let outcome = self.attempt(1, fuse.clone()).await;
+        outcome.filter(|_| fuse.failing.as_ref().unwrap().load(Ordering::SeqCst) > saves)
+    }
+
+    async fn attempt(&self, number: usize, fuse: Arc<Fuse>) -> Option<Result<String, Failure>> {
         let fused = |at: usize| Arc::new(Fused(self.states[at].clone(), fuse.clone()));
         let (_keep, stop) = watch::channel(self.is_stopped);
         let run = Run(Arc::new(crate::source::Attempt {
@@ -71,6 +85,7 @@ impl Config {
             credentials: None,
             state: fused(number),
             config_state: fused(0),
+            is_last: fuse.failing.is_some(),
             stop,
             news: <_>::default(),
         }));
@@ -123,6 +138,9 @@ impl Checkpoints for Fused {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<bool, CheckpointError> {
+        if self.1.failing.as_ref().is_some_and(|left| left.fetch_sub(1, Ordering::SeqCst) == 0) {
+            return Err("the store is down".into());
+        }
         self.1.step().await;
         let swapped = self.0.compare_and_swap(key, expected, new).await;
         self.1.step().await;

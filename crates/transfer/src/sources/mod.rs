@@ -1,5 +1,6 @@
 //! The data sources that rowonce comes with.
 
+mod created;
 mod database;
 mod dataset_copy;
 mod files;

@@ -10,6 +10,7 @@ use rowonce_transport::Table;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::created;
 use super::files::journal::count;
 use super::stored::Record;
 use crate::source::{Failure, Run};
@@ -78,22 +79,15 @@ pub(super) async fn replace<S: Stager>(
                     return Err(failure);
                 }
             }
-            record.save_json(&progress).await?;
+            clear_if_final(run, &progress.id, record.save_json(&progress).await).await?;
             progress
         }
     };
     let swaps = progress.swaps.unwrap_or_default();
     for swap in &swaps {
-        match swap.apply(run).await.map_err(Failure::from) {
-            Ok(()) => {
-                run.info(format_args!("{} now has {}", swap.table.name, count(swap.rows, "row")))
-            }
-            Err(failure) if failure.is_transient => return Err(failure),
-            Err(failure) => {
-                clear(run, &progress.id).await;
-                return Err(failure);
-            }
-        }
+        let applied = created::settle(run, swap.apply(run).await).await;
+        clear_if_final(run, &progress.id, applied).await?;
+        run.info(format_args!("{} now has {}", swap.table.name, count(swap.rows, "row")));
     }
     clear(run, &progress.id).await;
     Ok(swaps)
@@ -124,26 +118,27 @@ impl<T> Swap<T> {
         Ok(Self { staged, table, replaces_schema: false, rows, note })
     }
 
-    async fn apply(&self, run: &Run) -> Result<(), Error> {
+    async fn apply(&self, run: &Run) -> Result<(), Failure> {
         let (client, staged) = (run.client(), run.table(&self.staged));
         let table = self.table.name.path();
         if self.replaces_schema {
-            return client.overwrite(&table, &staged, &self.staged).await;
+            return Ok(client.overwrite(&table, &staged, &self.staged).await?);
         }
         provide(run, &self.table).await?;
-        client.replace_rows(&table, &staged, &self.staged).await
+        Ok(client.replace_rows(&table, &staged, &self.staged).await?)
     }
 }
 
 /// Creates the table, or gives it the columns that it lacks.
-pub(super) async fn provide(run: &Run, wanted: &Table) -> Result<Table, Error> {
+pub(super) async fn provide(run: &Run, wanted: &Table) -> Result<Table, Failure> {
     let (client, name) = (run.client(), &wanted.name);
     let found = match client.find_table(&name.path()).await? {
         Some(found) => found,
         None => {
-            let created = client.create_table_with(wanted).await?;
+            created::note(run, &name.path()).await?;
+            let new = client.create_table_with(wanted).await?;
             run.info(format_args!("Created {name}"));
-            created
+            new
         }
     };
     let names = wanted.schema.fields().iter().map(|field| field.name.as_str());
@@ -154,6 +149,19 @@ pub(super) async fn provide(run: &Run, wanted: &Table) -> Result<Table, Error> {
     let widened = client.add_columns(&name.path(), &wanted.schema).await?;
     run.info(format_args!("Added {} to {name}", missing.join(", ")));
     Ok(widened)
+}
+
+/// Passes an outcome on. The next attempt needs the staging tables, if there is one.
+async fn clear_if_final(run: &Run, id: &str, outcome: Result<(), Failure>) -> Result<(), Failure> {
+    if outcome.as_ref().is_err_and(|failure| run.ends_with(failure)) {
+        // If the run was taken over this fails, and they are another's.
+        let fence =
+            async { Record::read(&run.state(), "cleared".into()).await?.save(Some(&[])).await };
+        if fence.await.is_ok() {
+            clear(run, id).await;
+        }
+    }
+    outcome
 }
 
 /// Deletes an attempt's staging tables. Those that it cannot delete expire.

@@ -110,3 +110,19 @@ async fn a_command_does_its_own_run_beside_a_server_and_first_finishes_what_is_i
     rig.advance(10);
     assert_eq!(rig.ended(&own[0]).await["state"], "SUCCEEDED");
 }
+
+#[tokio::test]
+async fn a_source_knows_which_failure_ends_its_run() {
+    let mut rig = Rig::new().await;
+    rig.options.attempts = 2;
+    let (config, _server) = (rig.create(json!({"params": {"mode": "held"}})).await, rig.serve());
+    let (run, down) = (rig.start(&config).await, Failure::transient("down"));
+    for is_last in [false, true] {
+        let attempt = rig.attempt().await;
+        assert_eq!(attempt.run.ends_with(&down), is_last);
+        attempt.end(Err(down.clone()));
+        until(async || !rig.logs(&run, json!({})).await.is_empty()).await;
+        rig.advance(1);
+    }
+    assert_eq!(rig.ended(&run).await["state"], "FAILED");
+}

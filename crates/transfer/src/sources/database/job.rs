@@ -90,7 +90,12 @@ pub(super) fn table_ids(engine: Engine, params: &Params) -> Vec<String> {
 
 fn mode(params: &Params) -> Result<Mode, Status> {
     if params.text(id::INGESTION).is_some_and(|it| it.eq_ignore_ascii_case("incremental")) {
-        let is_upsert = params.text(id::WRITE_MODE).unwrap_or(APPEND) == UPSERT;
+        if is_set(params, id::KEYS) && !is_set(params, id::WRITE_MODE) {
+            let rule =
+                format!("they serve only {UPSERT}, and the default is {APPEND}; set writeMode");
+            return Err(refuse(id::KEYS, rule));
+        }
+        let is_upsert = params.text(id::WRITE_MODE) == Some(UPSERT);
         return Ok(if is_upsert { Mode::Upsert } else { Mode::Append });
     }
     match [id::WRITE_MODE, id::WATERMARKS, id::KEYS].into_iter().find(|it| is_set(params, it)) {

@@ -20,6 +20,7 @@ use rowonce_wire::Status;
 use rowonce_wire::transfer::DataSource;
 
 use self::job::{Job, Mode};
+use super::created;
 use crate::source::{Draft, Failure, Params, Rules, Run, Source};
 
 type Connect = Arc<
@@ -74,7 +75,9 @@ impl Source for Database {
         let job = Job::parse(self, run.params(), run.dataset())?;
         match job.mode {
             Mode::Full => full::run(run, &job).await,
-            Mode::Append | Mode::Upsert => incremental::run(run, &job).await,
+            Mode::Append | Mode::Upsert => {
+                created::settle(run, incremental::run(run, &job).await).await
+            }
         }
     }
 }

@@ -153,3 +153,32 @@ async fn too_many_rows_at_the_mark_are_not_added_again() {
         assert_eq!(config.warehouse.client().table("d.T").await.unwrap().rows, Some(count as u64));
     }
 }
+
+#[tokio::test]
+async fn a_run_that_uses_up_its_attempts_leaves_no_empty_or_staging_table() {
+    for mode in [None, Some("APPEND"), Some("UPSERT")] {
+        for saves in 0.. {
+            let (_server, config) = config(mode).await;
+            if config.run_out(saves).await.is_none() {
+                assert!(saves >= 4);
+                break;
+            }
+            for table in config.tables().await {
+                assert!(table == "T" || table == "U", "{mode:?}, {saves} saves: {table}");
+                assert_eq!(config.column(&table, "V").await, "a", "{mode:?}, {saves} saves");
+            }
+            config.run(2).await.unwrap();
+            for table in ["T", "U"] {
+                assert_eq!(config.column(table, "V").await, "a", "{mode:?}, {saves} saves");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn primary_keys_without_a_write_mode_are_refused_and_not_appended_by() {
+    let (_server, mut config) = config(Some("UPSERT")).await;
+    config.params.as_object_mut().unwrap().remove("writeMode");
+    let refusal = config.run(1).await.unwrap_err().to_string();
+    assert!(refusal.contains("params.primaryKeys") && refusal.contains("set writeMode"));
+}

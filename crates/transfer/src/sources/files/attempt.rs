@@ -46,7 +46,7 @@ pub(super) async fn attempt(
     let loaded = attempt.choose_and_load(&run.table(table), &mut last).await;
     let Some(mut intent) = last else { return loaded };
     // A commit that was saved holds even so, and the next attempt would say that.
-    if intent.done.is_none() && !loaded.as_ref().is_err_and(|failure| failure.is_transient) {
+    if intent.done.is_none() && loaded.as_ref().err().is_none_or(|it| run.ends_with(it)) {
         let ended = attempt.give_up(&mut intent).await;
         ended.or_else(|failure| if failure.is_transient { Err(failure) } else { Ok(()) })?;
     }

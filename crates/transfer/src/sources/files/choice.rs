@@ -52,6 +52,9 @@ impl Choice {
             run.info(format_args!("Nothing to load: no new files; {matched} loaded before"));
             return Ok(None);
         };
+        if let Some((path, _)) = input.formats().find(|(_, format)| *format != Format::Csv) {
+            options.check_without_csv(&format!("{} is none", path.display()))?;
+        }
         let is_unnamed = options.read.skip_leading_rows == Some(0)
             && input.formats().any(|(_, format)| format == Format::Csv);
         if existing.is_none() && is_unnamed {
@@ -90,7 +93,8 @@ async fn open_new(
     table: TableMark,
 ) -> Result<Option<(Vec<File>, Input)>, Failure> {
     let names = found.iter().map(|file| &*file.name).collect();
-    let mut history = History::of(&run.config_state(), names).await?;
+    let other_names = |name: &str| place.other_names(name);
+    let mut history = History::following(&run.config_state(), names, other_names).await?;
     let earlier = |history: &History, name: &str| {
         history.get(name).filter(|loaded| !loaded.table.is_forerunner_of(table))
     };

@@ -168,6 +168,19 @@ impl Place for Folder {
         blocking(move || folder.find(&run)).await
     }
 
+    fn other_names(&self, name: &str) -> Vec<String> {
+        let base = match &self.reach {
+            Reach::Root(root) => root.clone(),
+            _ => std::env::current_dir().unwrap_or_default(),
+        };
+        let absolute: PathBuf = base.join(name).components().collect();
+        let relative = absolute.strip_prefix(&base).ok().map(Path::to_owned);
+        let dotted = relative.as_ref().map(|path| Path::new(".").join(path));
+        let paths = [Some(absolute), relative, dotted].into_iter().flatten();
+        let names = paths.filter_map(|path| path.into_os_string().into_string().ok());
+        names.filter(|other| other != name).collect()
+    }
+
     /// This also catches a link that was turned elsewhere between the listing and the reading.
     async fn confirm(&self, files: &[Found]) -> Result<(), Failure> {
         let (reach, files) = (self.reach.clone(), files.to_vec());

@@ -3,7 +3,7 @@
 //! They are spread by name over a few records, so that a run reads and writes little however many
 //! files it brings or earlier runs have brought.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -57,11 +57,40 @@ impl History {
         state: &Arc<dyn Checkpoints>,
         names: Vec<&str>,
     ) -> Result<Self, Failure> {
-        let mut is_needed = [false; SHARDS as usize];
-        names.into_iter().for_each(|name| is_needed[(hash(name) % SHARDS) as usize] = true);
-        let needed: Vec<_> = (0..SHARDS).filter(|&shard| is_needed[shard as usize]).collect();
-        let shards = try_join_all(needed.iter().copied().map(|it| Shard::read(state, it))).await?;
-        Ok(Self(needed.into_iter().zip(shards).collect()))
+        let mut history = Self(BTreeMap::new());
+        history.read(state, names.into_iter().map(|name| hash(name) % SHARDS).collect()).await?;
+        Ok(history)
+    }
+
+    /// The same, but what it knows only by one of a file's other names is first moved to this one.
+    pub(super) async fn following(
+        state: &Arc<dyn Checkpoints>,
+        names: Vec<&str>,
+        other_names: impl Fn(&str) -> Vec<String>,
+    ) -> Result<Self, Failure> {
+        let mut history = Self::of(state, names.clone()).await?;
+        let mut unknown = names;
+        unknown.retain(|name| history.get(name).is_none());
+        let others = unknown.iter().flat_map(|name| other_names(name));
+        let mut shards: BTreeSet<_> = others.map(|other| hash(&other) % SHARDS).collect();
+        shards.retain(|shard| !history.0.contains_key(shard));
+        history.read(state, shards).await?;
+
+        let mut outdated = Vec::new();
+        for name in unknown {
+            let known = |other: String| Some((history.get(&other)?, other));
+            if let Some((loaded, other)) = other_names(name).into_iter().find_map(known) {
+                history.set(name, Some(loaded));
+                outdated.push(other);
+            }
+        }
+        if !outdated.is_empty() {
+            // In two steps, since the records are saved one by one.
+            history.save().await?;
+            outdated.iter().for_each(|name| history.set(name, None));
+            history.save().await?;
+        }
+        Ok(history)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<Loaded> {
@@ -80,6 +109,16 @@ impl History {
 
     pub(super) async fn save(&mut self) -> Result<(), Failure> {
         try_join_all(self.0.values_mut().map(Shard::save)).await.map(drop)
+    }
+
+    async fn read(
+        &mut self,
+        state: &Arc<dyn Checkpoints>,
+        numbers: BTreeSet<u128>,
+    ) -> Result<(), Failure> {
+        let shards = try_join_all(numbers.iter().copied().map(|it| Shard::read(state, it))).await?;
+        self.0.extend(numbers.into_iter().zip(shards));
+        Ok(())
     }
 }
 

@@ -9,20 +9,49 @@ use crate::source::{Params, invalid};
 
 type Spelling = fn(&mut ReadOptions) -> &mut Option<String>;
 
+/// What says how CSV spells its values. Other formats would have them misread without a word.
+const OF_CSV_VALUES: [&str; 7] = [
+    "null_marker",
+    "null_markers",
+    "time_zone",
+    "date_format",
+    "datetime_format",
+    "time_format",
+    "timestamp_format",
+];
+
 pub(super) struct Options {
     pub(super) read: ReadOptions,
     pub(super) replaces: bool,
     pub(super) deletes: bool,
     pub(super) max_bad_records: u64,
+    /// One of [`OF_CSV_VALUES`] that is set.
+    needs_csv: Option<&'static str>,
 }
 
 impl Options {
     pub(super) fn of(params: &Params) -> Result<Self, Status> {
-        Ok(Self {
+        let is_set = |id: &&str| match given(params, id) {
+            Some(text) => (*id, text) != ("time_zone", "UTC"),
+            None => *id == "null_markers" && !params.list(id).is_empty(),
+        };
+        let options = Self {
             read: read_options(params)?,
             replaces: matches!(params.text("write_disposition"), Some("MIRROR" | "WRITE_TRUNCATE")),
             deletes: params.flag("delete_source_files") == Some(true),
             max_bad_records: count(params, "max_bad_records"),
+            needs_csv: OF_CSV_VALUES.into_iter().find(is_set),
+        };
+        if let Some(format) = given(params, "file_format").filter(|format| *format != "CSV") {
+            options.check_without_csv(&format!("file_format is {format}"))?;
+        }
+        Ok(options)
+    }
+
+    /// Refuses what only CSV obeys, since something is no CSV.
+    pub(super) fn check_without_csv(&self, why: &str) -> Result<(), Status> {
+        self.needs_csv.map_or(Ok(()), |id| {
+            Err(refuse(id, format_args!("it applies only to CSV, and {why}; leave it out")))
         })
     }
 }
@@ -46,6 +75,10 @@ fn read_options(params: &Params) -> Result<ReadOptions, Status> {
     read.use_avro_logical_types = params.flag("use_avro_logical_types");
     read.parquet_enum_as_string = params.flag("parquet_enum_as_string");
     read.parquet_enable_list_inference = params.flag("parquet_enable_list_inference");
+    if matches!(read.format, None | Some(Format::Csv | Format::Json)) {
+        read.encoding = (given(params, "encoding").map(str::parse).transpose())
+            .map_err(|error| refuse("encoding", error))?;
+    }
     // Forms send the options of CSV whatever the format.
     if matches!(read.format, None | Some(Format::Csv)) {
         add_csv_options(params, &mut read)?;
@@ -61,8 +94,6 @@ fn add_csv_options(params: &Params, read: &mut ReadOptions) -> Result<(), Status
         (_, Some(other)) => Quote::Other(other),
         (_, None) => Quote::None,
     };
-    read.encoding = (given(params, "encoding").map(str::parse).transpose())
-        .map_err(|error| refuse("encoding", error))?;
     read.skip_leading_rows = Some(count(params, "skip_leading_rows"));
     let is_by_name = params.text("source_column_match") == Some("NAME");
     if is_by_name && read.skip_leading_rows == Some(0) {

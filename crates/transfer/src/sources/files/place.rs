@@ -18,6 +18,11 @@ pub(super) trait Place: Send + Sync {
     /// The matches, in any order.
     async fn list(&self, run: &Run) -> Result<Vec<Found>, Failure>;
 
+    /// How else the config may have spelled a file's name, before its path was updated.
+    fn other_names(&self, _name: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Fails unless what was read of these files was read of the versions that were listed.
     async fn confirm(&self, _files: &[Found]) -> Result<(), Failure> {
         Ok(())

@@ -70,3 +70,61 @@ async fn an_append_to_a_partition_loads_each_file_before_it_deletes_it() {
 async fn a_mirror_that_deletes_its_files_ends_with_all_their_rows() {
     cut_at_every_step("t", "MIRROR", true, "2 3").await;
 }
+
+/// Over a root that has `in/1.csv`.
+async fn with_one_file(disposition: &str) -> (TempDir, Config) {
+    let root = TempDir::new().unwrap();
+    fs::create_dir(root.path().join("in")).unwrap();
+    fs::write(root.path().join("in/1.csv"), "id\n1").unwrap();
+    let params = json!({
+        TABLE: "t", "data_path": "in/*", "skip_leading_rows": 1, "write_disposition": disposition,
+    });
+    let source = Files::Local(Reach::Root(root.path().canonicalize().unwrap()));
+    (root, Config::new(source, params).await)
+}
+
+#[tokio::test]
+async fn a_run_that_uses_up_its_attempts_leaves_no_table() {
+    for disposition in ["APPEND", "MIRROR"] {
+        let mut failures = 0;
+        for saves in 0.. {
+            let (_root, config) = with_one_file(disposition).await;
+            let Some(outcome) = config.run_out(saves).await else { break };
+            let tables = if outcome.is_ok() { &["t"][..] } else { &[] };
+            assert_eq!(config.tables().await, tables, "{disposition}, {saves} saves: {outcome:?}");
+            failures += usize::from(outcome.is_err());
+            config.run(2).await.unwrap();
+            assert_eq!(config.column("t", "id").await, "1", "{disposition}, {saves} saves");
+        }
+        assert!(failures >= 2);
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_is_spelled_anew_loads_no_file_again() {
+    let (root, mut config) = with_one_file("APPEND").await;
+    let absolute = format!("{}/in/*", root.path().canonicalize().unwrap().display());
+    for (number, path) in (1..).zip(["in/*", &absolute, "./in/*", "in/*.csv", &absolute]) {
+        fs::write(root.path().join(format!("in/{number}.csv")), format!("id\n{number}")).unwrap();
+        config.params["data_path"] = path.into();
+        config.run(number).await.unwrap();
+    }
+    assert_eq!(config.column("t", "id").await, "1 2 3 4 5");
+}
+
+#[tokio::test]
+async fn json_obeys_the_encoding_and_refuses_what_only_csv_obeys() {
+    let (root, mut config) = with_one_file("APPEND").await;
+    fs::write(root.path().join("a.json"), b"{\"s\":\"caf\xe9\"}").unwrap();
+    config.params = json!({
+        TABLE: "t", "data_path": "a.json", "encoding": "ISO_8859_1", "time_zone": "Europe/Berlin",
+    });
+    for (format, why) in [("", "a.json is none"), ("JSON", "file_format is JSON")] {
+        config.params["file_format"] = format.into();
+        let refusal = config.run(1).await.unwrap_err().to_string();
+        assert!(refusal.contains("params.time_zone") && refusal.contains(why), "{refusal}");
+    }
+    config.params["time_zone"] = "UTC".into();
+    config.run(2).await.unwrap();
+    assert_eq!(config.column("t", "s").await, "café");
+}

@@ -28,6 +28,7 @@ use self::download::Download;
 use self::oauth::Oauth;
 use self::request::Endpoint;
 use self::values::Values;
+use super::created;
 use super::files::journal::count;
 use crate::source::{Credentials, Draft, Failure, Grant, Params, Rules, Run, Source, invalid};
 
@@ -134,11 +135,13 @@ impl Http {
         let download = Download::new(run, self.endpoint.request(values)?, self.oauth.as_ref())?;
         let (pages, bytes) = run.unless_stopped(download.save(folder)).await??;
         let table = run.table(&self.destination.place(values).0);
-        let infers =
-            !self.destination.has_schema() && run.client().find_table(&table).await?.is_none();
-        if infers && bytes == 0 {
+        let is_missing = run.client().find_table(&table).await?.is_none();
+        if is_missing && bytes == 0 && !self.destination.has_schema() {
             return Ok(None);
+        } else if is_missing {
+            created::note(run, &table).await?;
         }
+        let infers = !self.destination.has_schema() && created::is_noted(run, &table).await?;
         let load = self.destination.load(run, values, &pages);
         let report = loading::complete(run, load, folder, pages.len()).await?;
         // Types that were inferred from a header alone would not suit the next day's rows.
@@ -173,10 +176,12 @@ impl Source for Http {
     async fn run(&self, run: &Run) -> Result<(), Failure> {
         let values = self.values(run.params(), run.run_time());
         let folder = download::folder(run)?;
-        let report = match loading::settle(run, &self.destination.load(run, &values, &[])).await? {
-            Some(report) => Some(report),
-            None => self.fetch_and_load(run, &values, folder.path()).await?,
+        let earlier = loading::settle(run, &self.destination.load(run, &values, &[])).await;
+        let loaded = match earlier {
+            Ok(None) => self.fetch_and_load(run, &values, folder.path()).await,
+            settled => settled,
         };
+        let report = created::settle(run, loaded).await?;
         let (table, partition) = self.destination.place(&values);
         let (written, rejected) = report.map_or((0, 0), |it| (it.written, it.rejected));
         run.info(format_args!("{table}${partition} now has {}", count(written, "row")));

@@ -1,8 +1,13 @@
-//! An operator's slips. What the sources then do is tested through the binary.
+//! An operator's slips, and a failing store. The rest is tested through the binary.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::Path;
 use std::sync::Arc;
 
+use super::{File, Http};
 use crate::source::Source;
+use crate::sources::harness::Config;
 use crate::sources::{Settings, all};
 
 const SOURCE: &str = "\n[[source]]\nid = \"s\"\nurl = \"https://reports.invalid/{run_date}\"\n";
@@ -74,4 +79,32 @@ fn a_file_from_windows_means_the_same() {
         assert_eq!(declare(content).unwrap().metadata().display_name, "Grüße");
     }
     assert!(declare(b"# Gr\xfc\xdfe").err().unwrap().contains("not UTF-8"));
+}
+
+#[tokio::test]
+async fn a_run_that_uses_up_its_attempts_leaves_no_table() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            let answer = "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nid,v\n1,a";
+            stream.write_all(answer.as_bytes()).unwrap();
+        }
+    });
+    let file: File = toml::from_str(&SOURCE.replace("https://reports.invalid", &url)).unwrap();
+    let mut failures = 0;
+    for saves in 0.. {
+        let source = Http::new(file.source[0].get_ref(), Path::new("")).unwrap();
+        let config = Config::new(source, serde_json::json!({})).await;
+        match config.run_out(saves).await {
+            None => break,
+            Some(Ok(_)) => assert_eq!(config.column("s", "v").await, "a"),
+            Some(Err(failure)) => {
+                assert_eq!(config.tables().await, [""; 0], "{saves} saves: {failure}");
+                failures += 1;
+            }
+        }
+    }
+    assert!(failures >= 3);
 }
