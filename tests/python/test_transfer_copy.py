@@ -9,7 +9,7 @@ from conftest import BINARY
 from datastreams import NUMBERS, until
 from google.api_core.exceptions import InvalidArgument
 from google.cloud import bigquery
-from transfer_configs import Config, State
+from transfers import Config
 
 
 def load(server, table, rows, *flags):
@@ -100,11 +100,9 @@ def test_a_copy_that_is_killed_ends_after_a_restart(serve):
             load(first, f"{dataset}.{table}", [{"id": id} for id in range(5000)])
         config = copy(first, dataset)
         run = config.start()
-        until(
-            lambda: config.tables() or config.api.get_transfer_run(name=run).state > State.RUNNING
-        )
+        until(lambda: config.has_begun(run))
     with serve() as second:
-        config.move_to(second)
+        config.api.connect(second)
         config.wait(run)
         counts = {table: config.table(table).num_rows for table in config.tables()}
         assert counts == dict.fromkeys("abc", 5000)

@@ -8,7 +8,7 @@ import pymysql
 import pytest
 from datastreams import NUMBERS, until
 from google.api_core.exceptions import InvalidArgument
-from transfer_configs import INVALID, Config
+from transfers import INVALID, Config
 
 PASSWORD = "read-only-4711"
 INCREMENTAL = {
@@ -185,7 +185,7 @@ def test_a_run_that_is_killed_between_two_tables_ends_after_a_restart(serve, sho
         assert all(values(config, "t") == [(1, "a")] for config in configs)
     with serve() as second:
         for config, run in runs:
-            config.move_to(second)
+            config.api.connect(second)
             config.wait(run)
             assert values(config, "t") == values(config, "u") == [(1, "a"), (2, "b")]
             assert config.tables() == ["t", "u"]

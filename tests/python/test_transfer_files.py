@@ -17,7 +17,7 @@ from google.api_core.exceptions import BadRequest
 from google.cloud import bigquery
 from google.cloud.bigquery import SchemaField
 from object_stores import S3, Azure, CloudStorage, Folder, PublicCloudStorage
-from transfers import State, Transfers
+from transfers import Config
 
 PLACES = ["local", "s3-minio", "gcs-minio", "azure-azurite"]
 NOTES = [SchemaField("id", "INT64"), SchemaField("note", "STRING")]
@@ -25,44 +25,26 @@ LEAP_DAY = datetime.datetime(2024, 2, 29, 0, 10, tzinfo=datetime.UTC)
 DAY = datetime.timedelta(days=1)
 
 
-class Transfer:
-    """A config in a project of its own, whose table is `t`."""
+class Transfer(Config):
+    """Its table is `t`, and its run time the leap day."""
 
     def __init__(self, server, place, pattern, schedule=None, schema=None, **params):
-        self.api = Transfers(server, "rest" if place.source == "amazon_s3" else "grpc")
-        self.dataset = f"{self.api.project}.{self.api.dataset}"
         params = {"destination_table_name_template": "t", **place.params(pattern), **params}
         params = {key: value for key, value in params.items() if value is not None}
         never = {"schedule": schedule, "schedule_options": {"start_time": LEAP_DAY + 99_999 * DAY}}
-        self.config = self.api.create(place.source, params, **(never if schedule else {}))
+        transport = "rest" if place.source == "amazon_s3" else "grpc"
+        super().__init__(server, place.source, params, transport, **(never if schedule else {}))
         if schema:
-            server.rest.create_table(bigquery.Table(f"{self.dataset}.t", schema))
+            server.rest.create_table(bigquery.Table(f"local.{self.dataset}.t", schema))
 
-    def wait(self, run, state=State.SUCCEEDED):
-        """The log of a run that must end so."""
-        found = self.api.wait(run).state
-        messages = self.api.list_transfer_logs(parent=run.name)
-        log = "\n".join(f"{it.severity.name} {it.message_text}" for it in messages)
-        assert found == state, log
-        return log
+    def start(self, time=None):
+        return super().start(time or LEAP_DAY)
 
-    def run(self, run_time=LEAP_DAY):
-        return self.wait(self.api.start(self.config, run_time))
-
-    def fail(self, *parts):
-        log = self.wait(self.api.start(self.config, LEAP_DAY), State.FAILED)
-        errors = [line for line in log.splitlines() if line.startswith("ERROR")]
-        assert any(all(part in error for part in parts) for error in errors), log
-        return log
-
-    def rows(self, table="t"):
-        return self.api.rows(table)
+    def records(self):
+        return self.api.rows("t")
 
     def ids(self, table="t"):
-        return [row["id"] for row in self.rows(table)]
-
-    def tables(self):
-        return [table.table_id for table in self.api.server.rest.list_tables(self.dataset)]
+        return [row["id"] for row in self.api.rows(table)]
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +94,7 @@ def test_each_file_is_appended_once_and_the_log_says_which(transfer, place):
     log = job.run()
     for part in ["in/a.csv: 2 rows", "in/b é+%20.csv: 1 row", "3 rows from 2 files", "id INT64"]:
         assert part in log
-    assert job.rows()[0] == {"id": 1, "note": "n"}
+    assert job.records()[0] == {"id": 1, "note": "n"}
     assert "no new files" in job.run()
 
     place.put("in/a.csv", csv(1, 2))
@@ -144,7 +126,7 @@ def test_a_mirror_replaces_the_rows_unless_nothing_matches_or_has_changed(transf
     job.run(LEAP_DAY + DAY)
     assert job.ids() == [1, 3]
 
-    job.api.server.rest.query_and_wait(f"TRUNCATE TABLE `{job.dataset}.t`")
+    job.api.server.rest.query_and_wait(f"TRUNCATE TABLE `local.{job.dataset}.t`")
     job.run()
     place.put("20240229/b.csv", csv("x"))
     job.fail("b.csv, line 2", '"x"')
@@ -220,7 +202,7 @@ def test_a_new_table_is_named_from_the_last_skipped_row_and_filled_anew_if_delet
     folder.put("a.csv", "Sales\nid;zip code\n1;007\n")
     job = transfer(folder, "a.csv", skip_leading_rows=2, field_delimiter=";")
     job.run()
-    assert [list(row.values()) for row in job.rows()] == [[1, "007"]]
+    assert [list(row.values()) for row in job.records()] == [[1, "007"]]
     assert job.ids() == [1]
     job.api.server.rest.delete_table(f"{job.dataset}.t")
     job.run()
@@ -231,7 +213,7 @@ def test_no_row_is_skipped_unasked(transfer, folder):
     folder.put("a.csv", csv(1))
     job = transfer(folder, "a.csv")
     assert "skip_leading_rows is 0" in job.run()
-    assert len(job.rows()) == 2
+    assert len(job.records()) == 2
     transfer(folder, "a.csv", schema=NOTES).fail("a.csv, line 1")
 
 
@@ -246,10 +228,10 @@ def test_a_line_break_inside_a_quoted_field(transfer, folder):
     folder.put("a.csv", '1,"a\nb"\n2,c\n')
     job = transfer(folder, "a.csv", schema=NOTES)
     job.run()
-    assert job.rows() == [{"id": 1, "note": "a\nb"}, {"id": 2, "note": "c"}]
+    assert job.records() == [{"id": 1, "note": "a\nb"}, {"id": 2, "note": "c"}]
     job = transfer(folder, "a.csv", schema=NOTES, allow_quoted_newlines=False)
     job.fail("a.csv, line 1", "allow_quoted_newlines")
-    assert job.rows() == []
+    assert job.records() == []
 
 
 def test_backslash_escaped_quotes(transfer, folder):
@@ -257,7 +239,7 @@ def test_backslash_escaped_quotes(transfer, folder):
     transfer(folder, "a.csv", schema=NOTES).fail("a.csv, line 1")
     job = transfer(folder, "a.csv", schema=NOTES, max_bad_records="1")
     log = job.run()
-    assert job.rows() == [{"id": 2, "note": 'say "hi"'}]
+    assert job.records() == [{"id": 2, "note": 'say "hi"'}]
     assert "WARNING Left out" in log and "a.csv, line 1" in log and "1 bad record" in log
 
 
@@ -291,7 +273,7 @@ def test_the_options_say_how_files_are_read(transfer, folder, content, params, n
     folder.put("a", content)
     job = transfer(folder, "a", schema=NOTES, **params)
     job.run()
-    assert job.rows() == [{"id": 1, "note": note}]
+    assert job.records() == [{"id": 1, "note": note}]
 
 
 def test_parquet_is_known_by_its_content_and_orc_is_refused_by_name(transfer, folder):
@@ -384,7 +366,7 @@ def test_a_run_cut_by_sigkill_finishes_with_no_row_lost_or_doubled(
     params = {"write_disposition": disposition, "delete_source_files": True}
     with serve("--files-root", root) as server:
         job = Transfer(server, folder, "*.csv", skip_leading_rows=1, **params)
-        run = job.api.start(job.config)
+        run = job.start()
     # Each server is killed a little behind one more step of the run.
     for has_stepped in [job.tables, lambda: not folder.has("0.csv")]:
         with serve("--files-root", root) as server:

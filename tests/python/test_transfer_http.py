@@ -8,7 +8,7 @@ import pytest
 from datastreams import until
 from google.api_core.exceptions import GoogleAPICallError, InvalidArgument
 from report_server import CLIENT, ReportServer
-from transfer_configs import INVALID, PARENT, Config, State, connect
+from transfers import INVALID, PARENT, Config, Transfers
 
 DAYS = [datetime(2024, 3, day, 6, tzinfo=UTC) for day in (1, 2)]
 SHOP = {"shop": "corner", "key": "key/4711"}
@@ -45,7 +45,7 @@ def has_valid_creds(api, source):
 
 
 def test_what_is_declared_is_listed_and_enforced(server, reports):
-    source = connect(server, "rest").get_data_source(name=f"{PARENT}/dataSources/ads")
+    source = Transfers(server, "rest").get_data_source(name=f"{PARENT}/dataSources/ads")
     assert (source.client_id, list(source.scopes)) == (CLIENT[0], ["reports", "email"])
     assert source.minimum_schedule_interval == timedelta(hours=8)
     assert [it.param_id for it in source.parameters] == ["account", "regions", "limit"]
@@ -67,7 +67,7 @@ def test_what_is_declared_is_listed_and_enforced(server, reports):
 
 @pytest.mark.parametrize("transport", ["grpc", "rest"])
 def test_a_code_sets_the_owner_and_its_token_is_kept_secret(server, reports, tmp_path, transport):
-    api, code = connect(server, transport), reports.code_for("ann@example.com")
+    api, code = Transfers(server, transport), reports.code_for("ann@example.com")
     assert not has_valid_creds(api, "ads")
     config = Config(server, "ads", {"account": "7"}, transport, code)
     assert config.get().owner_info.email == "ann@example.com"
@@ -85,7 +85,7 @@ def test_a_code_sets_the_owner_and_its_token_is_kept_secret(server, reports, tmp
     reports.token_status = 200
     reports.refresh_tokens.clear()
     assert not has_valid_creds(api, "ads")
-    log = config.fail(DAYS[1])
+    log = config.fail(time=DAYS[1])
     assert "new authorization_code" in log and "secret/" not in log
 
     request = {
@@ -125,7 +125,7 @@ def test_a_firing_loads_each_day_of_the_window(server, reports):
     config = Config(server, "ads", {"account": "7"}, code=reports.code_for("ann"), **fields)
     runs = until(lambda: list(config.api.list_transfer_runs(parent=config.name)))
     for run in runs:
-        config.wait(run.name)
+        config.wait(run)
     assert len(runs) == 2
     assert config.rows("ads") == sorted((f"d{run.run_time:%Y%m%d}", 1) for run in runs)
 
@@ -188,7 +188,7 @@ def test_a_failed_run_says_why_without_secrets_and_leaves_the_table(server, repo
         ((200, {"Link": "</again>; rel=next"}, "day,total\n"), "circle"),
     ]:
         reports.report = lambda _, report=report: report
-        log = config.fail(DAYS[0])
+        log = config.fail(time=DAYS[0])
         assert cause in log and "4711" not in log, log
         assert config.rows("sales_corner") == [(date(2024, 2, 29), 1)]
         assert config.tables() == ["sales_corner"]
@@ -218,12 +218,10 @@ def test_a_run_that_is_killed_ends_after_a_restart(start, reports, tmp_path, mon
     reports.report = lambda _: report
     released.set()
     with start() as server:
-        config.move_to(server)
-        until(
-            lambda: config.tables() or config.api.get_transfer_run(name=run).state > State.RUNNING
-        )
+        config.api.connect(server)
+        until(lambda: config.has_begun(run))
     with start() as server:
-        config.move_to(server)
+        config.api.connect(server)
         config.wait(run)
         assert (config.tables(), config.table("ads").num_rows) == (["ads"], 20_000)
         assert not list(tmp_path.glob("rowonce-report-*"))
