@@ -54,7 +54,8 @@ pub enum InputError {
     /// A quoted field has no proper end, so nobody can tell where the next record starts.
     #[error(
         "{path}, line {line}: the quote that opens a field here is not closed at the end of a \
-         field; close it, or if it is part of the text, quote the field and double it"
+         field; close it, or if it is part of the text, quote the field and double it; if \
+         the file quotes no field, pass --quote ''"
     )]
     UnclosedQuote { path: PathBuf, line: u64 },
     /// A record is longer than [`MAX_RECORD_BYTES`].

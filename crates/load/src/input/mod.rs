@@ -3,6 +3,7 @@
 //! There are up to three passes. [`Input::open`] hashes every block, and [`Input::infer`] and
 //! [`Bound::encode`] check each block against its hash before they parse it. Every call blocks.
 
+mod additions;
 mod bind;
 mod columnar;
 mod csv;
@@ -23,6 +24,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use additions::add_missing;
 pub use bind::Bound;
 pub use columnar::DecimalTarget;
 pub use csv::settings::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};

@@ -8,7 +8,7 @@ use rowonce_transport::{Settings, Table};
 use rowonce_wire::TableName;
 
 use super::{Event, Load, LoadError, Pass, blocking, columns, layout, rejects};
-use crate::input::{Bound, Input, InputError, Listing, Position};
+use crate::input::{Bound, Input, InputError, Listing, Position, add_missing};
 
 /// Files that are matched to a table, which may not exist yet.
 pub(super) struct Target {
@@ -143,7 +143,9 @@ async fn columns_of(
             blocking(move || Ok(input.widen(&own, on_progress)?)).await?.schema.fields().to_vec()
         }
     };
-    let widened = columns::widen(own, &found, "", additions);
+    let (mut widened, mut added) = (own.to_vec(), Vec::new());
+    add_missing(&mut widened, &found, "", &mut added);
+    additions.extend(added.into_iter().map(|(path, _)| path));
     let difference = load.schema.as_ref().and_then(|_| {
         // A table that was created without columns takes any.
         let may_add = load.add_columns || own.is_empty();

@@ -161,3 +161,32 @@ fn rows(loaded: &Loaded) -> Value {
     };
     loaded.ndjson.lines().map(row).collect()
 }
+
+#[test]
+fn stray_quotes_never_join_the_rows_of_a_tsv_file_unasked() {
+    let text = "id\tname\n1\t\"Al\n2\tBo\n3\t12\"\n4\t\"two\nlines\"\n";
+    let loaded = csv(text).with(|it| it.delimiter = Some(b'\t')).infer();
+    assert_eq!(loaded.rows, [["4", "two\nlines"]]);
+    assert_says(
+        &loaded.rejects[0],
+        &["line 2", "3 lines", "--quote ''", "--allow-quoted-newlines"],
+    );
+
+    let files = || csv(text.replace("two\nlines", "z"));
+    let rows = files().with(|it| it.quote = Quote::None).infer();
+    rows.assert_rows(&[["1", "\"Al"], ["2", "Bo"], ["3", "12\""], ["4", "\"z\""]]);
+    let one = files().with(|it| it.allow_quoted_newlines = Some(true)).infer();
+    one.assert_rows(&[["1", "Al\n2\tBo\n3\t12"], ["4", "z"]]);
+}
+
+#[test]
+fn quotes_that_are_plain_text_name_their_flag() {
+    let loaded = csv("id,name\n1,\"Bob\" the builder\n2,Al\n").infer();
+    assert_says(&loaded.rejects[0], &["line 2", "--quote ''"]);
+    assert_says(csv("id,name\n1,\"Bob\n2,Al\n").infer_error(), &["line 2", "--quote ''"]);
+}
+
+#[test]
+fn end_mark_of_dos_is_no_record() {
+    csv("a,b\r\n1,2\r\n\x1a").infer().assert_rows(&[["1", "2"]]);
+}

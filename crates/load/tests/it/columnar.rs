@@ -243,3 +243,28 @@ fn what_is_not_read_is_named() {
     assert_says(avro("\"long\"", "bzip2", 0, &[]).infer_error(), &["\"bzip2\"", "zstandard"]);
     assert_says(file("a", b"PARE\0\0\0\0\0\0PARE").infer_error(), &["encrypted"]);
 }
+
+#[test]
+fn named_index_of_which_pandas_stores_only_the_bounds_is_a_column() {
+    for name in ["years-pandas.parquet", "years-pandas.arrow"] {
+        let files = file("a", written(name));
+        let loaded = files.infer();
+        assert_eq!(loaded.columns(), "sold:INT64,month:INT64,year:INT64");
+        loaded.assert_rows(&[["5", "648", "2030"], ["6", "649", "2020"], ["7", "650", "2010"]]);
+        loaded.assert_note(&["\"month\"", "periods"]);
+        assert_says(files.load_error("sold:INT64,month:INT64"), &["year", "--add-columns"]);
+
+        let bound = files.open().unwrap().bind(&loaded.schema).unwrap();
+        for line in [1, 2] {
+            let resumed = Loaded::read(&bound, Position { line, ..Position::default() }).unwrap();
+            assert_eq!(resumed.rows, loaded.rows[line as usize..]);
+        }
+        assert_eq!(files.with(|it| it.strict = true).infer().columns(), "sold:INT64,month:INT64");
+    }
+}
+
+#[test]
+fn bounds_of_an_index_are_ignored_in_a_part_of_the_frame() {
+    let part = file("a", written("years-pandas-part.parquet")).infer();
+    part.assert_rows(&[["6", "649"], ["7", "650"]]);
+}

@@ -188,3 +188,31 @@ fn binding_alone_reads_the_rows_that_inference_saw() {
     }
     assert!(read > 750, "only {read} cases were not refused");
 }
+
+#[test]
+fn header_that_lacks_a_name_for_row_names_is_refused() {
+    let files = csv("\"x\",\"y\"\n\"1\",1.5,7\n\"2\",2.5,8\n");
+    for error in [files.infer_error(), files.load_error("x:FLOAT64,y:FLOAT64")] {
+        assert_says(error, &["line 1", "row names", "--no-header --skip-leading-rows 1"]);
+    }
+    let files = files.with(|it| (it.header, it.skip_leading_rows) = (Some(false), Some(1)));
+    files.load("row,x,y").assert_rows(&[["1", "1.5", "7"], ["2", "2.5", "8"]]);
+}
+
+#[test]
+fn columns_that_pandas_has_numbered_are_not_taken_for_a_row() {
+    for text in [",0\n0,5\n1,6\n", "0,1\n0.5,0.25\n1.5,2.0\n"] {
+        assert_says(csv(text).infer_error(), &["line 1", "--header or --no-header"]);
+        assert_eq!(csv(text).with(|it| it.header = Some(true)).infer().rows.len(), 2);
+    }
+    csv("0,1\n1,2.7\n").infer().assert_rows(&[["0", "1.0"], ["1", "2.7"]]);
+}
+
+#[test]
+fn title_above_two_columns_of_text_is_not_taken_for_their_header() {
+    let files = csv("Staff list,\n,\nName,City\nAda,London\nBob,Paris\n");
+    assert_says(files.infer_error(), &["title", "--skip-leading-rows 3"]);
+    let loaded = files.with(|it| it.skip_leading_rows = Some(3)).infer();
+    assert_eq!(loaded.columns(), "Name:STRING,City:STRING");
+    loaded.assert_rows(&[["Ada", "London"], ["Bob", "Paris"]]);
+}

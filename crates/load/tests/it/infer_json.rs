@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::generate;
-use crate::support::{NULL, ndjson};
+use crate::support::{NULL, assert_says, ndjson};
 
 #[test]
 fn objects_and_arrays_become_structs_and_repeated_columns() {
@@ -137,4 +137,11 @@ fn holds(stored: &Value, given: &Value) -> bool {
         (Value::Array(stored), Value::Null) => stored.is_empty(),
         _ => stored == given,
     }
+}
+
+#[test]
+fn keys_of_one_record_that_would_share_a_column_are_explained() {
+    let loaded = ndjson("{\"a.b\":1,\"a_b\":2}\n").infer();
+    assert!(loaded.rows.is_empty());
+    assert_says(&loaded.rejects[0], &["a_b", "rename one"]);
 }

@@ -1,6 +1,6 @@
 """Writes the files in this folder.
 
-It needs: pip install pyarrow polars duckdb fastavro cramjam backports.zstd
+It needs: pip install pandas pyarrow polars duckdb fastavro cramjam backports.zstd
 Each `orders` file holds the same rows, which tests/it/columnar.rs spells out.
 """
 
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import fastavro
+import pandas as pd
 import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -99,3 +100,11 @@ duckdb.sql(f"""COPY (SELECT
     TIMESTAMP '0001-01-01 00:00:00' AS early,
     123456789012345678901234567890.12::DECIMAL(38, 2) AS wide
 ) TO '{HERE}/types-duckdb.parquet'""")
+
+# This index is saved as its bounds alone.
+months = pd.period_range("2024-01", periods=3, freq="M")
+index = pd.RangeIndex(2030, 2005, -10, name="year")
+years = pd.DataFrame({"sold": [5, 6, 7], "month": months}, index=index)
+years.to_parquet(HERE / "years-pandas.parquet", row_group_size=2)
+years.to_feather(HERE / "years-pandas.arrow", chunksize=2)
+pq.write_table(pa.table(years).slice(1), HERE / "years-pandas-part.parquet")

@@ -69,7 +69,7 @@ impl Binder {
         table: &Schema,
     ) -> Result<Vec<String>, InputError> {
         let (file, options) = (input.file(index), input.options());
-        let Opened { shapes, note, .. } = super::open(file)?;
+        let Opened { shapes, note, pandas, .. } = super::open(file, options)?;
         let rules = Rules::new(file.dialect.format, options);
         let mut notes = Vec::new();
         // Many files are usually alike.
@@ -84,6 +84,7 @@ impl Binder {
         };
         self.files.resize(index, None);
         self.files.push(Some(fitted));
+        notes.extend(super::pandas::note_on_periods(&pandas));
         notes.retain(|note| self.said.insert(note.clone()));
         notes.extend(note.map(String::from));
         Ok(notes.iter().map(|note| format!("{}: {note}", file.source.path.display())).collect())

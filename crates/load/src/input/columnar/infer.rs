@@ -43,7 +43,7 @@ pub(in crate::input) fn infer(
 ) -> Result<(Schema, Vec<String>), InputError> {
     let (mut columns, mut remarks, options) = (Vec::new(), Vec::new(), input.options());
     for file in input.0.files.iter().filter(|file| file.dialect.format.is_columnar()) {
-        let Opened { shapes, mut rows, .. } = super::open(file)?;
+        let Opened { shapes, mut rows, .. } = super::open(file, options)?;
         let evidence =
             evidence::gather(file, (&shapes, &mut *rows), |at| progress(file.bytes_before + at))?;
         let mut chooser = Chooser {

@@ -15,6 +15,7 @@ mod flaw;
 mod infer;
 mod json;
 mod merge;
+mod pandas;
 mod parquet;
 mod scalar;
 mod shape;
@@ -27,10 +28,11 @@ pub(super) use self::encode::Encoder;
 pub(super) use self::fit::{Binder, Fitted};
 use self::flaw::{Flaw, Result};
 pub(super) use self::infer::infer;
+use self::pandas::RangeIndex;
 use self::shape::Shapes;
 use self::tape::Tape;
 use super::split::Piece;
-use super::{Format, Input, InputError, InputFile, Position};
+use super::{Format, Input, InputError, InputFile, Position, ReadOptions};
 
 /// Reads one file in pieces. A [`Position`] in it is its `line`, which counts rows; the `offset`
 /// only shows progress.
@@ -61,12 +63,14 @@ struct Opened {
     shapes: Shapes,
     rows: Box<dyn Rows>,
     note: Option<&'static str>,
+    /// What pandas says of the frame that it saved, or null.
+    pandas: serde_json::Value,
 }
 
 impl Reader {
     pub(super) fn new(input: &Input, start: Position) -> Result<Self, InputError> {
         let file = input.file(start.file);
-        let mut rows = open(file)?.rows;
+        let mut rows = open(file, input.options())?.rows;
         let explain = |flaw: Flaw| flaw.explain(file, start.line);
         let mut scratch = Vec::new();
         for _ in rows.skip(start.line).map_err(explain)?..start.line {
@@ -97,7 +101,17 @@ impl Reader {
     }
 }
 
-fn open(file: &InputFile) -> Result<Opened, InputError> {
+fn open(file: &InputFile, options: &ReadOptions) -> Result<Opened, InputError> {
+    let opened = open_stored(file)?;
+    let Some(index) = RangeIndex::of(&opened).filter(|_| !options.strict) else {
+        return Ok(opened);
+    };
+    // A part of a frame still carries the bounds of the whole, which pandas then ignores too.
+    let rows = open_stored(file)?.rows.skip(u64::MAX).map_err(|flaw| flaw.explain(file, 0))?;
+    Ok(if rows == index.len { index.add_to(opened) } else { opened })
+}
+
+fn open_stored(file: &InputFile) -> Result<Opened, InputError> {
     let ranges = file.source.ranges()?;
     let opened = match file.dialect.format {
         Format::Parquet => parquet::open(ranges),

@@ -101,9 +101,28 @@ impl<'a> Tape<'a> {
         let start = self.bytes.len();
         fill(self)?;
         self.make_room(0)?;
+        self.close_group(start);
+        Ok(())
+    }
+
+    /// Gives the group that `row` writes, if it writes one, a last member.
+    pub(super) fn row_and_integer(
+        &mut self,
+        row: impl FnOnce(&mut Self) -> Result<bool>,
+        value: i64,
+    ) -> Result<bool> {
+        let start = self.bytes.len() + 1 + size_of::<u32>();
+        let is_written = row(self)?;
+        if is_written {
+            self.integer(value);
+            self.close_group(start);
+        }
+        Ok(is_written)
+    }
+
+    fn close_group(&mut self, start: usize) {
         let length = (self.bytes.len() - start) as u32;
         self.bytes[start - 4..start].copy_from_slice(&length.to_le_bytes());
-        Ok(())
     }
 
     /// Fails if this many bytes more would make the row too long.

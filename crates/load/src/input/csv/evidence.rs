@@ -105,3 +105,16 @@ pub(super) fn is_run_of_periods(first: &Row, below: &[Row]) -> bool {
     let odd = periods.filter(|&column| is_odd(column)).count();
     is_run && 2 * odd > run.len() && !first.looks.contains(&Look::Value)
 }
+
+/// Whether a row counts from 0, and stands out: by a blank above an index, or above fractions.
+pub(super) fn numbers_columns(first: &Row, below: &[Row]) -> bool {
+    let cells = first.cells();
+    let index = usize::from(first.looks[0] == Look::Blank);
+    let counts = cells[index..].iter().enumerate().all(|(at, cell)| *cell == at.to_string());
+    let has_fraction = |row: &Row| row.cells().iter().all(|cell| cell.contains('.'));
+    counts
+        && match index {
+            0 => below.first().is_some_and(has_fraction),
+            _ => below.iter().all(|row| row.looks[0] != Look::Blank),
+        }
+}

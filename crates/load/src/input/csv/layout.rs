@@ -75,7 +75,34 @@ impl Layout {
             layout.width = width;
             header.cells.resize(width, String::new());
         }
-        Ok(layout)
+        layout.check_row_names(input).map(|()| layout)
+    }
+
+    /// R writes no name above its row names. To drop the last field, as the message of each bad
+    /// record would advise, puts every value under its neighbour's name.
+    fn check_row_names(&self, input: &Input) -> Result<(), InputError> {
+        let options = input.options();
+        let is_settled =
+            options.strict || options.ignore_unknown_values || options.matches_by_position();
+        let is_one_wider = |row: &Row| row.width == self.width + 1 && row.fault.is_none();
+        match &self.header {
+            Some(header)
+                if !is_settled
+                    && self.width > 1
+                    && self.sample.len() > 1
+                    && self.sample.iter().all(is_one_wider) =>
+            {
+                let problem = format!(
+                    "the header has one field fewer than the rows, as when R writes row names; \
+                     add the missing name, or pass --no-header --skip-leading-rows {} and name all \
+                     {} columns in --schema",
+                    header.number,
+                    self.width + 1,
+                );
+                Err(refuse(input, header.start, problem))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// How many fields the first records have up to the last that is not always blank.
@@ -201,6 +228,14 @@ impl Judge<'_> {
             (_, Verdict::Header, _) if options.matches_by_position() => self.header(row, None),
             // BigQuery takes text above text for data.
             (_, Verdict::Unknown, _) if options.strict => self.data(None),
+            (_, Verdict::Data, Known::SoFar(_))
+                if !options.strict && evidence::numbers_columns(row, below) =>
+            {
+                refuse(format!(
+                    "this row could be data, or a header that numbers the columns as pandas does; \
+                     {EITHER_FLAG}"
+                ))
+            }
             (_, Verdict::Data, Known::SoFar(_)) => as_data("it holds values"),
             (_, Verdict::Unknown, Known::SoFar([])) => {
                 let note = format!(
@@ -281,7 +316,10 @@ impl Judge<'_> {
     fn header(&self, row: &Row, note: Option<String>) -> Result<Layout, InputError> {
         self.check_width(row.width)?;
         let problem = match &row.fault {
-            Some(fault) => format!("the header is malformed: {fault}"),
+            Some(fault) => format!(
+                "the header is malformed: {fault}; check --delimiter, or if quotes are plain text \
+                 in this file, pass --quote ''"
+            ),
             None if row.text.len() > MAX_HEADER_BYTES => format!(
                 "the header is longer than the limit of {} MiB; if this row is data, pass \
                  --no-header",

@@ -63,7 +63,8 @@ impl Placement {
 fn empty_row(text: &[u8], delimiter: u8, keeps_empty_rows: bool) -> Option<usize> {
     let is_nothing = |byte: &&u8| match **byte {
         byte if byte == delimiter => !keeps_empty_rows,
-        byte => matches!(byte, b' ' | b'\t' | 0x0c),
+        // A form feed ends a page, and Ctrl-Z a file from DOS.
+        byte => matches!(byte, b' ' | b'\t' | 0x0c | 0x1a),
     };
     let length = text.iter().take_while(is_nothing).count();
     line_end(&text[length..]).map(|end| length + end)

@@ -36,6 +36,22 @@ pub(in crate::input) fn runaway(record: &[u8], syntax: CsvSyntax) -> Option<usiz
     spans(record, syntax).find(is_runaway).map(|span| span.start)
 }
 
+/// How many lines a record has, if its only pair of quotes joins lines that are each a whole row.
+pub(in crate::input) fn joined_rows(
+    record: &[u8],
+    syntax: CsvSyntax,
+    fields: usize,
+) -> Option<usize> {
+    let record = super::without_line_end(record);
+    memchr(b'\n', record)?;
+    let count = |byte, text| memchr::memchr_iter(byte, text).count();
+    let is_whole = |line| count(syntax.delimiter, line) + 1 == fields;
+    let breaks = count(b'\n', record);
+    // One delimiter and one line break in a field are too easily chance.
+    let is_telling = breaks * fields.saturating_sub(1) > 1 && count(syntax.quote, record) == 2;
+    (is_telling && record.split(|&byte| byte == b'\n').all(is_whole)).then_some(breaks + 1)
+}
+
 /// The length of the first `fields` fields of a record that has more.
 pub(in crate::input) fn leading_fields(record: &[u8], syntax: CsvSyntax, fields: usize) -> usize {
     let mut at = 0;

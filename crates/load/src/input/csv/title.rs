@@ -50,7 +50,9 @@ pub(super) fn find(rows: &[Row], names_columns: impl Fn(&Row) -> bool) -> Option
             Verdict::Unknown if is_title && is_caption => (is_set_off && !is_spaced_out, true),
             Verdict::Conflict => (false, is_title && is_caption),
             Verdict::Data => (false, is_title && first.width == 1 && first.looks != [Look::Value]),
-            Verdict::Unknown => (false, false),
+            Verdict::Unknown => {
+                (false, index == 1 && first.filled() == 1 && is_fuller && has_gap && !is_spaced_out)
+            }
         };
         if is_sure && doubted.is_none() && !holds_data(above, has_gap, rows, is_short) {
             return Some(Start::Surely(row));

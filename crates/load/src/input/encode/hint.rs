@@ -12,6 +12,10 @@ pub(super) fn for_json(error: &RowError, record: &[u8]) -> Option<String> {
         Some("pass --add-columns to add it, or --ignore-unknown-values to leave it out".into())
     } else if str::from_utf8(record).is_err() {
         Some("if the file is not UTF-8, name its encoding, as in --encoding windows-1252".into())
+    } else if error.expected().contains("given twice") {
+        let hint = "keys that differ only in case, or in characters that become _, are one column; \
+                    rename one, as with jq";
+        Some(hint.into())
     } else if json_layout::is_out_of_line(record) {
         Some("if objects span lines or share them, pass --format json".into())
     } else {
@@ -28,6 +32,8 @@ pub(super) fn for_csv(error: &RowError, record: &[u8], width: Ordering) -> Optio
     let is_count = |value: &str| value.len() >= 9 && value.parse::<f64>().is_ok();
     if let Some(doubt) = Doubt::of(error) {
         Some(doubt.remedy().into())
+    } else if error.expected().contains("closing quote") {
+        Some("if quotes are plain text in this file, pass --quote ''".into())
     } else if error.column().is_none() && line_breaks > 0 {
         Some(format!("check its quotes, which join {} lines into one record", line_breaks + 1))
     } else if width.is_lt() {

@@ -128,6 +128,12 @@ impl Assembly<'_> {
         let refuses_nul = options.strict
             && !options.preserve_ascii_control_characters
             && memchr::memchr(0, self.text).is_some();
+        let syntax = self.binding.input.file(self.piece.start.file).dialect.syntax();
+        // Databases write TSV without quoting, so a quote in it may be an inch or a ditto mark.
+        let doubts_quotes = delimiter == b'\t'
+            && !options.strict
+            && options.allow_quoted_newlines.is_none()
+            && memchr::memchr(syntax.quote, self.text).is_some();
         self.records(|this, at| {
             let rest = &this.text[at..];
             if let Some(length) = placement.empty_row(rest, delimiter) {
@@ -144,8 +150,18 @@ impl Assembly<'_> {
                     return Ok(length);
                 }
             }
+            let before = doubts_quotes.then(|| (this.batch.mark(), this.rejects.len()));
             let encoded = csv.encoder.encode_record(rest, &mut this.batch);
-            encoded.or_else(|error| this.bad_csv(csv, at, error))
+            let length = encoded.or_else(|error| this.bad_csv(csv, at, error))?;
+            if let Some((mark, rejects)) = before
+                && rejects == this.rejects.len()
+                && let Some(lines) =
+                    quotes::joined_rows(&rest[..length], syntax, placement.columns.len())
+            {
+                this.batch.truncate(mark);
+                this.reject(at, length, joined(&rest[..length], lines));
+            }
+            Ok(length)
         })
     }
 
@@ -262,4 +278,14 @@ fn forbidden(record: &[u8], refuses_breaks: bool, refuses_nul: bool) -> Option<R
         return None;
     };
     Some(Reason::new(Fault::Row(RowError::expecting(expected).found(record)), Some(hint.into())))
+}
+
+#[cold]
+fn joined(record: &[u8], lines: usize) -> Reason {
+    let error = RowError::expecting("one row").found(csv::without_line_end(record));
+    let hint = format!(
+        "quotes join {lines} lines that each look like a row; pass --quote '' if they are rows, or \
+         --allow-quoted-newlines if they are one"
+    );
+    Reason::new(Fault::Row(error), Some(hint))
 }

@@ -1,9 +1,8 @@
 //! The columns that files have and a table lacks.
 
-use rowonce_rows::schema::fold_name;
-use rowonce_rows::{Field, Schema, Type};
+use rowonce_rows::{Field, Schema};
 
-use crate::input::{Format, Input, InputError, OnProgress};
+use crate::input::{Format, Input, InputError, OnProgress, add_missing};
 
 /// A table's schema, with room for all that the files hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,27 +30,9 @@ impl Input {
             }
         };
         progress(self.total_bytes());
-        merge(&mut fields, &found, "", &mut added);
+        add_missing(&mut fields, &found, "", &mut added);
         let schema = Schema::new(fields).map_err(InputError::Schema)?;
         self.0.inferred.get_or_init(|| (schema.clone(), notes));
         Ok(Widened { schema, added })
-    }
-}
-
-fn merge(own: &mut Vec<Field>, found: &[Field], parent: &str, added: &mut Vec<(String, Field)>) {
-    let names: std::collections::HashMap<_, _> =
-        own.iter().enumerate().map(|(index, field)| (fold_name(&field.name), index)).collect();
-    for field in found {
-        let path = format!("{parent}{}", field.name);
-        match (names.get(&fold_name(&field.name)).map(|&index| &mut own[index].kind), &field.kind) {
-            (Some(Type::Struct(own)), Type::Struct(found)) => {
-                merge(own, found, &format!("{path}."), added);
-            }
-            (Some(_), _) => {}
-            (None, _) => {
-                own.push(field.clone());
-                added.push((path, field.clone()));
-            }
-        }
     }
 }

@@ -18,7 +18,7 @@ pub(super) use self::schema::apply_hints;
 use super::flaw::{Flaw, Result, guarded};
 use super::tape::Tape;
 use super::window::Window;
-use super::{Opened, Rows};
+use super::{Opened, Rows, pandas};
 use crate::input::source::{Ranges, Spool};
 
 const MAX_METADATA_BYTES: usize = 16 << 20;
@@ -57,6 +57,7 @@ pub(super) fn open(file: Ranges) -> Result<Opened> {
         note = Some("the stream lacks its end marker, so check that its writer had finished");
     }
     let shapes = schema::shapes(&schema);
+    let pandas = pandas::metadata(schema.metadata().get("pandas").map(|it| it.as_bytes()));
     let mut dictionary_fields = HashMap::new();
     for field in schema.flattened_fields() {
         if let (DataType::Dictionary(_, values), Some(id)) =
@@ -80,7 +81,7 @@ pub(super) fn open(file: Ranges) -> Result<Opened> {
         rows: 0..0,
         body: 0..0,
     };
-    Ok(Opened { shapes, rows: Box::new(rows), note })
+    Ok(Opened { shapes, rows: Box::new(rows), note, pandas })
 }
 
 /// Reads a schema message, with or without its prefix.

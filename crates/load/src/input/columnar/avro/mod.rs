@@ -49,7 +49,7 @@ pub(super) fn open(file: Ranges) -> Result<Opened> {
     let (shapes, types) = schema::parse(&schema.ok_or_else(|| Flaw::damaged("it has no schema"))?)?;
     let marker = file.marker()?;
     let rows = Container { file, codec, marker, types, block: Bytes::new(), rows_left: 0 };
-    Ok(Opened { shapes, rows: Box::new(rows), note: None })
+    Ok(Opened { shapes, rows: Box::new(rows), note: None, pandas: <_>::default() })
 }
 
 impl Rows for Container {

@@ -22,7 +22,7 @@ use self::thrift::Value;
 use super::flaw::{Flaw, Result, guarded};
 use super::shape::MAX_NESTING;
 use super::tape::Tape;
-use super::{Opened, Rows, arrow};
+use super::{Opened, Rows, arrow, pandas};
 use crate::input::source::Ranges;
 
 const MAX_FOOTER_BYTES: usize = 64 << 20;
@@ -69,8 +69,9 @@ pub(super) fn open(file: Ranges) -> Result<Opened> {
     let agrees = |sum: &u64| row_count.size().is_some_and(|total| total == *sum || total == 0);
     let row_count = in_groups.filter(agrees).ok_or_else(bad_footer)?;
     let columns = columns.into_iter().map(Some).collect();
+    let pandas = pandas::metadata(setting(settings, b"pandas"));
     let rows = File { file, leaves, columns, groups, group: None, rows_done: 0, row_count };
-    Ok(Opened { shapes, rows: Box::new(rows), note: None })
+    Ok(Opened { shapes, rows: Box::new(rows), note: None, pandas })
 }
 
 impl Rows for File {
@@ -221,9 +222,12 @@ fn check_size(schema: Value) -> Result<()> {
 
 /// Arrow's writers keep their own schema too, with the types that Parquet has no name for.
 fn arrow_schema(settings: Value) -> Option<arrow_schema::Schema> {
+    arrow::schema_of_message(&STANDARD.decode(setting(settings, b"ARROW:schema")?).ok()?)
+}
+
+fn setting<'a>(settings: Value<'a>, name: &[u8]) -> Option<&'a [u8]> {
     let mut settings = settings.elements().map(|it| it.fields([1, 2]).map(Value::bytes));
-    let [_, encoded] = settings.find(|[key, _]| *key == Some(b"ARROW:schema"))?;
-    arrow::schema_of_message(&STANDARD.decode(encoded?).ok()?)
+    settings.find(|[key, _]| *key == Some(name))?[1]
 }
 
 fn bad_footer() -> Flaw {
