@@ -6,46 +6,89 @@
 //! replaced. The store knows no protocol, and nothing of what the bytes mean.
 
 mod body;
+mod breaker;
+mod check;
+#[cfg(feature = "cluster")]
+mod cluster;
+mod copy;
 mod error;
 mod group_commit;
+mod lease;
 mod log;
+mod objects;
+mod pool;
+#[cfg(feature = "cluster")]
+mod postgres;
+mod sql;
 mod sqlite;
 mod sweep;
 mod txn;
 mod wake;
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 
 pub use body::Body;
+pub use check::{Checked, Damage};
+#[cfg(feature = "cluster")]
+pub use cluster::Bucket;
+pub use copy::Copied;
 pub use error::Error;
+pub use lease::{Lease, Node};
 pub use log::{Head, Mark, Slice};
+#[cfg(feature = "cluster")]
+pub use postgres::Login;
 pub use txn::{Outcome, Txn, Version};
 
-use body::Objects;
+use error::Cause;
 use group_commit::Committer;
-use sqlite::Readers;
+use objects::Objects;
+use pool::Pool;
+use sql::{Access, Database, Db};
+use sqlite::Sqlite;
+use txn::Guard;
 use wake::Bells;
 
 /// The newest layout of a store that this build reads, and the one it writes.
 pub const FORMAT: u32 = 1;
 
-/// A store in a directory, which several processes may have open at once. Cheap to clone.
+/// A store, which several processes may have open at once. Cheap to clone.
 #[derive(Clone)]
 pub struct Store {
     inner: Arc<Inner>,
+    /// Guards every commit of this handle.
+    lease: Option<Guard>,
 }
 
 struct Inner {
-    readers: Readers,
+    readers: Pool,
     committer: Committer,
     objects: Objects,
     bells: Arc<Bells>,
-    directory: Arc<Path>,
+    tuning: Tuning,
+    /// Names the database in messages.
+    place: String,
+    directory: PathBuf,
 }
+
+/// How the back ends differ in use.
+#[derive(Clone, Copy)]
+struct Tuning {
+    /// How many connections commit at once.
+    writers: usize,
+    /// How many read at once, and how many of those stay open.
+    readers: usize,
+    idle_readers: usize,
+    /// Another process rings no bell here, so a waiter also looks this often.
+    look_every: Duration,
+}
+
+const EMBEDDED: Tuning =
+    Tuning { writers: 1, readers: 256, idle_readers: 4, look_every: Duration::from_millis(15) };
 
 /// A value, and the version that a transaction can be guarded by.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,25 +104,54 @@ pub struct Record {
 impl Store {
     /// Opens the store in `directory`, creating both where they are missing.
     pub async fn open(directory: impl AsRef<Path>) -> Result<Self, Error> {
-        let directory: Arc<Path> = directory.as_ref().into();
+        let directory = directory.as_ref().to_owned();
         blocking(move || {
-            let writer = sqlite::open(&directory)?;
-            let bells = Arc::<Bells>::default();
-            let inner = Inner {
-                readers: Readers::new(directory.clone()),
-                objects: Objects::open(&directory)?,
-                committer: Committer::start(writer, directory.clone(), bells.clone())?,
-                bells,
-                directory,
+            let place = directory.display().to_string();
+            let open = || {
+                let (sqlite, writer) = Sqlite::open(&directory)?;
+                let objects = Objects::in_directory(&directory)?;
+                Self::assemble(Arc::new(sqlite), writer, objects, EMBEDDED, &place, directory)
             };
-            Ok(Self { inner: Arc::new(inner) })
+            open().map_err(|cause| cause.in_store(&place))
         })
         .await
     }
 
-    /// Where the store lies.
+    fn assemble(
+        database: Arc<dyn Database>,
+        writer: Box<dyn Db>,
+        objects: Objects,
+        tuning: Tuning,
+        place: &str,
+        directory: PathBuf,
+    ) -> Result<Self, Cause> {
+        let (bells, writers) = (Arc::<Bells>::default(), Pool::new(&database, 0, tuning.writers));
+        writers.put_back(writer);
+        let inner = Inner {
+            readers: Pool::new(&database, tuning.readers, tuning.idle_readers),
+            committer: Committer::start(writers, tuning.writers, place, bells.clone())?,
+            objects,
+            bells,
+            tuning,
+            place: place.into(),
+            directory,
+        };
+        Ok(Self { inner: Arc::new(inner), lease: None })
+    }
+
+    /// Whether a store was ever opened in this directory.
+    pub fn exists(directory: &Path) -> bool {
+        directory.join(sqlite::FILE).is_file()
+    }
+
+    /// Where the store lies. For one in a cluster, where this node keeps its own files.
     pub fn directory(&self) -> &Path {
         &self.inner.directory
+    }
+
+    /// Its directory, or the URL of its database without the login.
+    pub fn place(&self) -> &str {
+        &self.inner.place
     }
 
     /// Applies a transaction whole or not at all, and returns once that is on disk.
@@ -92,7 +164,7 @@ impl Store {
 
     /// Like [`Self::commit`], with the time that its rows were published at, if it has any.
     pub async fn commit_timed(&self, txn: Txn) -> Result<(Outcome, Option<i64>), Error> {
-        let applied = self.inner.committer.submit(txn).await?;
+        let applied = self.inner.committer.submit(Txn { lease: self.lease.clone(), ..txn }).await?;
         for name in &applied.unused_objects {
             self.inner.objects.remove(name).await;
         }
@@ -119,35 +191,35 @@ impl Store {
     /// The record with this key.
     pub async fn get(&self, key: &str) -> Result<Option<Record>, Error> {
         let key = key.to_owned();
-        self.read(move |db| sqlite::get(db, &key)).await
+        self.query(move |db| sql::get(db, &key)).await
     }
 
     /// The record with each of these keys, all of one moment.
     pub async fn get_each(&self, keys: Vec<String>) -> Result<Vec<Option<Record>>, Error> {
-        self.read(move |db| keys.iter().map(|key| sqlite::get(db, key)).collect()).await
+        self.read(move |db| keys.iter().map(|key| sql::get(db, key)).collect()).await
     }
 
     /// Up to `limit` records whose keys start with `prefix` and sort after `after`, in byte order.
     pub async fn list(&self, prefix: &str, after: &str, limit: u32) -> Result<Vec<Record>, Error> {
         let (prefix, after) = (prefix.to_owned(), after.to_owned());
-        self.read(move |db| sqlite::list(db, &prefix, &after, limit)).await
+        self.query(move |db| sql::list(db, &prefix, &after, limit)).await
     }
 
     /// The end of a log. One that was never written is empty.
     pub async fn head(&self, log: &str) -> Result<Head, Error> {
         let log = log.to_owned();
-        self.read(move |db| sqlite::head(db, &log)).await
+        self.query(move |db| sql::head(db, &log)).await
     }
 
     /// The end of a log and the marks that it still has, both of one moment.
     pub async fn marks(&self, log: &str) -> Result<(Head, Vec<Mark>), Error> {
         let log = log.to_owned();
-        self.read(move |db| sqlite::marks(db, &log)).await
+        self.read(move |db| sql::marks(db, &log)).await
     }
 
     /// The logs that have rows beyond [`Head::compacted`].
     pub async fn uncompacted(&self) -> Result<Vec<(String, Head)>, Error> {
-        self.read(sqlite::uncompacted).await
+        self.query(sql::uncompacted).await
     }
 
     /// Up to `limit` slices that cover these positions from the first on, without a gap, as far as
@@ -159,14 +231,14 @@ impl Store {
         limit: u32,
     ) -> Result<Vec<Slice>, Error> {
         let log = log.to_owned();
-        self.read(move |db| sqlite::read_log(db, &log, positions, limit)).await
+        self.read(move |db| sql::read_log(db, &log, positions.clone(), limit)).await
     }
 
     /// Where the rows begin that were published after a time. Those before the range were not,
     /// and those from its end on were. It is empty unless it is that of a compacted batch.
     pub async fn find_time(&self, log: &str, micros: i64) -> Result<Range<u64>, Error> {
         let log = log.to_owned();
-        self.read(move |db| sqlite::find_time(db, &log, micros)).await
+        self.read(move |db| sql::find_time(db, &log, micros)).await
     }
 
     /// The whole batch of each slice, verified against its checksum.
@@ -174,15 +246,14 @@ impl Store {
     /// It stops short at a batch that has left the log since; look that position up again.
     pub async fn read_batches(&self, slices: &[Slice]) -> Result<Vec<Bytes>, Error> {
         let ids: Vec<i64> = slices.iter().map(|slice| slice.batch_id).collect();
-        let find = move |db: &rusqlite::Connection| {
-            ids.into_iter().map_while(|id| sqlite::body(db, id).transpose()).collect()
-        };
+        let find =
+            move |db: &dyn Db| ids.iter().map_while(|&id| sql::body(db, id).transpose()).collect();
         let bodies: Vec<Body> = self.read(find).await?;
         let mut batches = Vec::with_capacity(bodies.len());
         for (body, &Slice { batch_id, .. }) in bodies.into_iter().zip(slices) {
             match self.inner.objects.read(body).await {
                 Ok(bytes) => batches.push(bytes),
-                Err(error) => match self.read(move |db| sqlite::body(db, batch_id)).await? {
+                Err(error) => match self.read(move |db| sql::body(db, batch_id)).await? {
                     Some(_) => return Err(error),
                     None => break,
                 },
@@ -197,18 +268,45 @@ impl Store {
         while row < rows {
             let (log, segment) = (log.to_owned(), segment.to_owned());
             let body;
-            (body, row) = self.read(move |db| sqlite::staged_body(db, &log, &segment, row)).await?;
+            (body, row) = self.read(move |db| sql::staged_body(db, &log, &segment, row)).await?;
             self.inner.objects.read(body).await?;
         }
         Ok(())
     }
 
+    /// Runs queries against one snapshot.
     async fn read<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&rusqlite::Connection) -> Result<T, error::Cause> + Send + 'static,
+        queries: impl Fn(&dyn Db) -> Result<T, Cause> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.query(move |db| db.within(Access::Snapshot, || queries(db))).await
+    }
+
+    /// Runs one query, which needs no transaction. If the connection fails, it is run again.
+    async fn query<T: Send + 'static>(
+        &self,
+        query: impl Fn(&dyn Db) -> Result<T, Cause> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (inner, turn) = (self.inner.clone(), self.inner.readers.turn().await);
+        blocking(move || {
+            let _turn = turn;
+            inner.readers.run(query).map_err(|cause| cause.in_store(&inner.place))
+        })
+        .await
+    }
+
+    /// Runs long work on a connection of its own, once.
+    async fn survey<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Db) -> Result<T, Cause> + Send + 'static,
     ) -> Result<T, Error> {
         let inner = self.inner.clone();
-        blocking(move || inner.readers.run(query)).await
+        blocking(move || {
+            let done =
+                inner.readers.connect().and_then(|db| db.within(Access::Survey, || work(&*db)));
+            done.map_err(|cause| cause.in_store(&inner.place))
+        })
+        .await
     }
 }
 

@@ -1,14 +1,13 @@
 //! Removes files that no batch refers to, which a process leaves when it dies at a bad moment.
 
-use std::fs;
 use std::time::Duration;
 
-use rusqlite::Connection;
-
-use crate::body::{FOLDER, created_micros};
-use crate::error::Cause;
+use crate::body::created_micros;
+use crate::sql::{self, Db};
 use crate::txn::{Write, now_micros};
-use crate::{Error, Store, Txn, sqlite};
+use crate::{Error, Store, Txn};
+
+const NAMES_PER_SNAPSHOT: usize = 1000;
 
 impl Store {
     /// Removes the files older than `grace` that no batch refers to, and counts them.
@@ -16,36 +15,38 @@ impl Store {
     /// Any grace is safe: a transaction that names such a file later fails as [`Error::Swept`].
     pub async fn sweep(&self, grace: Duration) -> Result<u64, Error> {
         let before = now_micros().saturating_sub(grace.as_micros().try_into().unwrap_or(i64::MAX));
-        let folder = self.directory().join(FOLDER);
-        let find = move |db: &Connection| {
-            let mut orphans = Vec::new();
-            for entry in fs::read_dir(folder)? {
-                let name = format!("{FOLDER}/{}", entry?.file_name().display());
-                match created_micros(&name) {
-                    Some(at) if at <= before && !sqlite::is_used(db, &name)? => {
-                        orphans.push((at, name));
-                    }
-                    _ => {}
-                }
-            }
-            Ok(orphans)
+        let mut names = self.inner.objects.names().await?;
+        names.retain(|name| created_micros(name).is_some_and(|at| at <= before));
+        let orphans = self.unneeded(names).await?;
+        let Some(newest_micros) = orphans.iter().filter_map(|name| created_micros(name)).max()
+        else {
+            return Ok(0);
         };
-        let orphans = self.read(find).await?;
-        let Some(&(newest_micros, _)) = orphans.iter().max() else { return Ok(0) };
-        let mut fence = Txn::new();
-        fence.writes.push(Write::Fence { newest_micros });
+        let fence = Txn { writes: vec![Write::Sweep { newest_micros }], ..Txn::new() };
         let _unguarded = self.commit(fence).await?;
 
         // One may have been committed before the fence, but none can be from now on.
-        let directory = self.directory().to_owned();
-        let remove = move |db: &Connection| -> Result<u64, Cause> {
-            let mut removed = 0;
-            for (_, name) in orphans {
-                let is_used = sqlite::is_used(db, &name)?;
-                removed += u64::from(!is_used && fs::remove_file(directory.join(name)).is_ok());
-            }
-            Ok(removed)
-        };
-        self.read(remove).await
+        let mut removed = 0;
+        for name in self.unneeded(orphans).await? {
+            removed += u64::from(self.inner.objects.delete(&name).await.is_ok());
+        }
+        Ok(removed)
+    }
+
+    async fn unneeded(&self, names: Vec<String>) -> Result<Vec<String>, Error> {
+        let mut unneeded = Vec::new();
+        for names in names.chunks(NAMES_PER_SNAPSHOT).map(<[_]>::to_vec) {
+            let find = move |db: &dyn Db| {
+                let (is_pinned, mut unused) = (sql::is_pinned(db)?, Vec::new());
+                for name in &names {
+                    if !is_pinned && !sql::is_used(db, name)? {
+                        unused.push(name.clone());
+                    }
+                }
+                Ok(unused)
+            };
+            unneeded.extend(self.read(find).await?);
+        }
+        Ok(unneeded)
     }
 }

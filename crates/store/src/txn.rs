@@ -12,6 +12,8 @@ use crate::{Body, Record};
 #[derive(Clone, Debug)]
 pub struct Txn {
     pub(crate) id: Version,
+    /// Unlike the other guards, it cannot hold again once it has failed.
+    pub(crate) lease: Option<Guard>,
     pub(crate) guards: Vec<Guard>,
     pub(crate) writes: Vec<Write>,
 }
@@ -51,13 +53,15 @@ pub(crate) enum Write {
     Trim { log: String, position: u64, mark: u64 },
     DropStaged { log: String, segment: String },
     DropLog { log: String },
-    Fence { newest_micros: i64 },
+    Sweep { newest_micros: i64 },
+    Pin { for_micros: i64 },
+    ForgetOldTxns,
 }
 
 impl Txn {
     /// An empty transaction with a new id.
     pub fn new() -> Self {
-        Self { id: Version::unique(), guards: Vec::new(), writes: Vec::new() }
+        Self { id: Version::unique(), lease: None, guards: Vec::new(), writes: Vec::new() }
     }
 
     /// Its id, which is also the version of every record that it writes.
@@ -139,9 +143,31 @@ impl Txn {
         self.write(Write::DropLog { log: log.into() })
     }
 
-    fn write(&mut self, write: Write) -> &mut Self {
+    pub(crate) fn write(&mut self, write: Write) -> &mut Self {
         self.writes.push(write);
         self
+    }
+}
+
+impl Write {
+    pub(crate) fn log(&self) -> Option<&str> {
+        match self {
+            Self::Stage { log, .. }
+            | Self::Publish { log, .. }
+            | Self::Mark { log, .. }
+            | Self::Replace { log, .. }
+            | Self::Trim { log, .. }
+            | Self::DropStaged { log, .. }
+            | Self::DropLog { log } => Some(log),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn key(&self) -> Option<&str> {
+        match self {
+            Self::Put { key, .. } | Self::Delete { key } => Some(key),
+            _ => None,
+        }
     }
 }
 

@@ -1,15 +1,11 @@
 //! Wakes those who wait for a log to grow.
 
-use std::time::Duration;
-
 use tokio::sync::Notify;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::txn::Write;
 use crate::{Error, Head, Store, Txn};
 
-/// Another process rings no bell here, so a waiter also looks this often.
-const LOOK_EVERY: Duration = Duration::from_millis(15);
 const BELLS: usize = 64;
 
 /// Logs share bells by hash, which needs no cleaning up and at worst wakes someone in vain.
@@ -46,7 +42,7 @@ impl Store {
             if (head.rows, head.marks) != (seen.rows, seen.marks) {
                 return Ok(());
             }
-            tokio::time::timeout(LOOK_EVERY, rung).await.ok();
+            tokio::time::timeout(self.inner.tuning.look_every, rung).await.ok();
         }
     }
 }

@@ -3,11 +3,9 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use rusqlite::{Connection, OptionalExtension, Params};
 
 use super::read::{entry_at, head, mark_checksum, slice_at, staged_at};
-use super::write::execute;
-use super::{signed, unsigned};
+use super::{Db, Value, params};
 use crate::body::{Body, Place, created_micros};
 use crate::error::Cause;
 use crate::{Error, Head, Mark};
@@ -18,7 +16,7 @@ const SPARE_PAGES: i64 = 1024;
 type Files = Vec<String>;
 
 pub(super) struct Log<'a> {
-    pub(super) db: &'a Connection,
+    pub(super) db: &'a dyn Db,
     pub(super) name: &'a str,
 }
 
@@ -37,21 +35,28 @@ impl Log<'_> {
             Place::Inline(bytes) => Some(&bytes[..]),
             Place::Object(name) => {
                 let swept = "SELECT 1 FROM meta WHERE name = 'swept' AND value >= ?1";
-                if self.db.prepare_cached(swept)?.exists([created_micros(name)])? {
+                if self.db.exists(swept, params![created_micros(name)])? {
                     return Err(Cause::Refused(Error::Swept));
                 }
                 None
             }
         };
-        let [first, end, length, checksum] =
-            [rows.start, rows.end, body.length, body.checksum].map(signed);
-        let weight = weight.map(signed);
-        execute(
-            self.db,
+        let (Range { start, end }, &Body { length, checksum, .. }) = (rows.clone(), body);
+        self.db.execute(
             "INSERT INTO batches
              (log, segment, first_row, end_row, length, checksum, weight, object, body)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
-            (self.name, segment, first, end, length, checksum, weight, body.object(), inline),
+            params![
+                self.name,
+                segment,
+                start,
+                end,
+                length,
+                checksum,
+                weight,
+                body.object(),
+                inline
+            ],
         )
     }
 
@@ -84,9 +89,8 @@ impl Log<'_> {
         head.marks += 1;
         let (number, position, at_micros) = (head.marks, head.rows, head.published_at_micros);
         let checksum = mark_checksum(&Mark { number, position, at_micros, value: value.clone() });
-        let [number, position, checksum] = [number, position, checksum].map(signed);
-        let mark = (self.name, number, position, at_micros, checksum, &value[..]);
-        execute(self.db, "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6)", mark)?;
+        let mark = params![self.name, number, position, at_micros, checksum, &value[..]];
+        self.db.execute("INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5, ?6)", mark)?;
         self.put_head(&head)
     }
 
@@ -113,43 +117,44 @@ impl Log<'_> {
         let files = self.remove(&(head.start..position), &mut head)?;
         head.start = head.start.max(position);
         head.oldest_mark = head.oldest_mark.max(mark.min(head.marks));
-        let older = (self.name, signed(head.oldest_mark));
-        execute(self.db, "DELETE FROM marks WHERE log = ?1 AND number < ?2", older)?;
+        let older = params![self.name, head.oldest_mark];
+        self.db.execute("DELETE FROM marks WHERE log = ?1 AND number < ?2", older)?;
         self.put_head(&head)?;
         Ok(files)
     }
 
     pub(super) fn drop_staged(&self, segment: &str) -> Result<Files, Cause> {
-        let mut query = self.db.prepare_cached(
+        let listed = self.db.all(
             "SELECT first_row, end_row FROM entries WHERE log = ?1 AND segment = ?2",
+            params![self.name, segment],
+            |row| Ok(row.unsigned(0)?..row.unsigned(1)?),
         )?;
-        let listed =
-            query.query_map((self.name, segment), |row| Ok(unsigned(row, 0)?..unsigned(row, 1)?));
-        let listed = listed?.collect::<Result<Vec<_>, _>>()?;
         let end = listed.iter().map(|rows| rows.end).max().unwrap_or(0);
         // A batch that is published in part stays until that part leaves the log.
         if let Some(batch) = staged_at(self.db, self.name, segment, end)? {
             let Range { start, end } = batch.rows;
             let used: u64 = listed.iter().map(|it| it.end.max(start) - it.start.max(start)).sum();
-            let released = (batch.id, signed((end - start).saturating_sub(used)));
-            execute(self.db, "UPDATE batches SET released = ?2 WHERE id = ?1", released)?;
+            let released = params![batch.id, (end - start).saturating_sub(used)];
+            self.db.execute("UPDATE batches SET released = ?2 WHERE id = ?1", released)?;
         }
         let files = self.delete_batches(
             "DELETE FROM batches WHERE log = ?1 AND segment = ?2 AND first_row >= ?3
              RETURNING object",
-            (self.name, segment, signed(end)),
+            params![self.name, segment, end],
         )?;
-        self.shrink(SPARE_PAGES)?;
+        self.db.shrink(SPARE_PAGES)?;
         Ok(files)
     }
 
     pub(super) fn drop_all(&self) -> Result<Files, Cause> {
-        let files = self
-            .delete_batches("DELETE FROM batches WHERE log = ?1 RETURNING object", [self.name])?;
-        execute(self.db, "DELETE FROM entries WHERE log = ?1", [self.name])?;
-        execute(self.db, "DELETE FROM marks WHERE log = ?1", [self.name])?;
-        execute(self.db, "DELETE FROM heads WHERE log = ?1", [self.name])?;
-        self.shrink(0)?;
+        let files = self.delete_batches(
+            "DELETE FROM batches WHERE log = ?1 RETURNING object",
+            params![self.name],
+        )?;
+        self.db.execute("DELETE FROM entries WHERE log = ?1", params![self.name])?;
+        self.db.execute("DELETE FROM marks WHERE log = ?1", params![self.name])?;
+        self.db.execute("DELETE FROM heads WHERE log = ?1", params![self.name])?;
+        self.db.shrink(0)?;
         Ok(files)
     }
 
@@ -168,20 +173,19 @@ impl Log<'_> {
             files.extend(self.delete_batches(
                 "DELETE FROM batches WHERE id = ?1 AND released + ?2 >= end_row - first_row
                  RETURNING object",
-                (id, signed(rows)),
+                params![id, rows],
             )?);
             if rows < slice.batch_rows {
                 let release = "UPDATE batches SET released = released + ?2 WHERE id = ?1";
-                execute(self.db, release, (id, signed(rows)))?;
+                self.db.execute(release, params![id, rows])?;
             }
         }
-        execute(
-            self.db,
+        self.db.execute(
             "DELETE FROM entries WHERE log = ?1 AND end_position > ?2 AND end_position <= ?3",
-            (self.name, signed(positions.start), signed(positions.end)),
+            params![self.name, positions.start, positions.end],
         )?;
         head.compacted = head.compacted.max(positions.end);
-        self.shrink(SPARE_PAGES)?;
+        self.db.shrink(SPARE_PAGES)?;
         Ok(files)
     }
 
@@ -201,21 +205,15 @@ impl Log<'_> {
         Ok(())
     }
 
-    fn delete_batches(&self, sql: &str, params: impl Params) -> Result<Files, Cause> {
-        let mut query = self.db.prepare_cached(sql)?;
-        let objects = query.query_map(params, |row| row.get::<_, Option<String>>(0))?;
-        Ok(objects.filter_map(Result::transpose).collect::<Result<_, _>>()?)
-    }
-
-    /// Gives free pages back to the file system.
-    fn shrink(&self, spare_pages: i64) -> Result<(), Cause> {
-        let free = self.db.pragma_query_value(None, "freelist_count", |row| row.get(0));
-        let surplus = free.optional()?.unwrap_or(0i64) - spare_pages;
-        if surplus > 0 {
-            // Each step frees one page, so the rows must be drained.
-            self.db.pragma(None, "incremental_vacuum", surplus, |_| Ok(()))?;
-        }
-        Ok(())
+    fn delete_batches(&self, sql: &str, params: &[Value]) -> Result<Files, Cause> {
+        let mut files = Vec::new();
+        self.db.each(sql, params, &mut |row| {
+            if !row.is_null(0)? {
+                files.push(row.text(0)?.into());
+            }
+            Ok(())
+        })?;
+        Ok(files)
     }
 
     /// Times never run backwards within a log, whatever the clock does.
@@ -225,24 +223,20 @@ impl Log<'_> {
     }
 
     fn put_entry(&self, end: u64, segment: &str, rows: &Range<u64>, at: i64) -> Result<(), Cause> {
-        execute(
-            self.db,
+        self.db.execute(
             "INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (log, end_position) DO UPDATE SET first_row = ?4",
-            (self.name, signed(end), segment, signed(rows.start), signed(rows.end), at),
+            params![self.name, end, segment, rows.start, rows.end, at],
         )
     }
 
     fn put_head(&self, head: &Head) -> Result<(), Cause> {
-        let [rows, bytes, start, compacted, marks, oldest] =
-            [head.rows, head.bytes, head.start, head.compacted, head.marks, head.oldest_mark]
-                .map(signed);
-        execute(
-            self.db,
+        let Head { rows, bytes, published_at_micros: at, start, compacted, marks, .. } = *head;
+        self.db.execute(
             "INSERT INTO heads VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
              ON CONFLICT (log) DO UPDATE SET row_count = ?2, byte_count = ?3, published_at = ?4,
                  start_row = ?5, compacted_rows = ?6, mark_count = ?7, oldest_mark = ?8",
-            (self.name, rows, bytes, head.published_at_micros, start, compacted, marks, oldest),
+            params![self.name, rows, bytes, at, start, compacted, marks, head.oldest_mark],
         )
     }
 }
