@@ -4,6 +4,7 @@
 //! kept in a static. Its methods panic with the server's own words, as a test would.
 
 mod azurite;
+mod link;
 mod minio;
 mod mysql;
 mod package;
@@ -11,6 +12,7 @@ mod postgres;
 mod process;
 
 pub use azurite::Azurite;
+pub use link::Link;
 pub use minio::Minio;
 pub use mysql::{Flavor, Mysql, MysqlBuilder};
 pub use package::Package;

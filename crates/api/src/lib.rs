@@ -1,5 +1,6 @@
 //! What the APIs of Datastream and Data Transfer share. Internal to rowonce: its API may change.
 
+pub mod lease;
 pub mod location;
 pub mod name;
 pub mod page;

@@ -211,7 +211,7 @@ impl ClientBuilder {
     /// A client of the tables in an embedded store.
     #[cfg(feature = "local")]
     pub fn local(self, store: &LocalStore) -> Client {
-        self.over(store.backend(), &store.directory().display().to_string())
+        self.over(store.backend(), store.place())
     }
 
     /// For benchmarks and tests. No part of the API.

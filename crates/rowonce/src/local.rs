@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rowonce_client::{Ledger, Swap};
-use rowonce_store::{Outcome, Store, Txn};
+use rowonce_store::{Lease, Node, Outcome, Store, Txn};
 use rowonce_transport::{Backend, async_trait};
 use rowonce_warehouse::{Warehouse, store_status};
 
@@ -38,11 +38,34 @@ impl LocalStore {
         directory: impl AsRef<Path>,
         retention: Option<Duration>,
     ) -> Result<Self> {
-        let store = Store::open(directory).await.map_err(store_status)?;
+        Self::over(Store::open(directory).await.map_err(store_status)?, retention).await
+    }
+
+    /// The same for a store of either back end. For the binary. No part of the API.
+    #[doc(hidden)]
+    pub async fn over(store: Store, retention: Option<Duration>) -> Result<Self> {
         Ok(Self {
             warehouse: Warehouse::with_stored_retention(store.clone(), retention).await?,
             store,
         })
+    }
+
+    /// For the binary. No part of the API.
+    #[doc(hidden)]
+    pub fn as_node(self, node: Node) -> Self {
+        Self { warehouse: self.warehouse.as_node(node), ..self }
+    }
+
+    /// For the binary. No part of the API.
+    #[doc(hidden)]
+    pub fn under(&self, lease: &Lease) -> Self {
+        Self { store: lease.store(), warehouse: self.warehouse.under(lease) }
+    }
+
+    /// Its folder, or its database. For the binary. No part of the API.
+    #[doc(hidden)]
+    pub fn place(&self) -> &str {
+        self.store.place()
     }
 
     /// Its folder.

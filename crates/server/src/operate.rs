@@ -30,6 +30,9 @@ pub(crate) fn is_health_check(path: &str) -> bool {
 async fn health(State(app): State<App>) -> (StatusCode, &'static str) {
     match *app.draining.borrow() {
         true => (StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        false if !app.warehouse.is_in_touch() => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the store is out of reach\n")
+        }
         false => (StatusCode::OK, "ok\n"),
     }
 }

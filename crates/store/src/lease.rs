@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::sql::{self, Db};
@@ -31,7 +32,7 @@ const SHED_EVERY: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub struct Node(Arc<Member>);
 
-/// The sole right to some work. Dropping it frees it within a second.
+/// The sole right to some work. Dropping it frees it.
 pub struct Lease {
     node: Node,
     key: String,
@@ -45,6 +46,7 @@ struct Member {
     /// Keeps a beat from judging a lease that is being taken.
     turn: tokio::sync::Mutex<()>,
     state: Mutex<State>,
+    runtime: Handle,
 }
 
 #[derive(Default)]
@@ -56,6 +58,7 @@ struct State {
     /// When the present run of beats began, and when its last one did.
     beating: Option<(Instant, Instant)>,
     shed_at: Option<Instant>,
+    has_left: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +78,8 @@ impl Store {
     /// Announces this process as a node, and keeps doing so on the current tokio runtime.
     pub async fn join(&self) -> Result<Node, Error> {
         let (store, key) = (self.clone(), format!("{NODES}{}", Version::unique()));
-        let member = Arc::new(Member { store, key, turn: <_>::default(), state: <_>::default() });
+        let (turn, state, runtime) = (<_>::default(), <_>::default(), Handle::current());
+        let member = Arc::new(Member { store, key, turn, state, runtime });
         member.beat().await?;
         tokio::spawn(keep_beating(Arc::downgrade(&member)));
         Ok(Node(member))
@@ -86,13 +90,36 @@ impl Node {
     /// Takes a lease, unless a node has it or one with fewer of its kind may yet take it. Ask again
     /// about every second. A kind has no `/`.
     pub async fn acquire(&self, kind: &str, name: &str) -> Result<Option<Lease>, Error> {
-        let (member, key) = (&self.0, format!("{LEASES}{kind}/{name}"));
+        self.take(lease_key(kind, name), State::defers).await
+    }
+
+    /// Takes a lease unless a node has it.
+    pub async fn lock(&self, kind: &str, name: &str) -> Result<Option<Lease>, Error> {
+        self.take(lease_key(kind, name), |_, _| false).await
+    }
+
+    /// Whether a node has this lease.
+    pub async fn is_held(&self, kind: &str, name: &str) -> Result<bool, Error> {
+        Ok(self.0.store.get(&lease_key(kind, name)).await?.is_some())
+    }
+
+    /// Whether it has lately reached the database.
+    pub fn is_in_touch(&self) -> bool {
+        self.0.state.lock().beating.is_some_and(|(_, last)| last.elapsed() < ALIVE_FOR)
+    }
+
+    async fn take(
+        &self,
+        key: String,
+        defers: fn(&mut State, &str) -> bool,
+    ) -> Result<Option<Lease>, Error> {
+        let member = &self.0;
         if member.store.get(&key).await?.is_some() {
             member.state.lock().deferred_since.remove(&key);
             return Ok(None);
         }
         let _turn = member.turn.lock().await;
-        if member.state.lock().defers(&key) {
+        if defers(&mut member.state.lock(), &key) {
             return Ok(None);
         }
         let mut txn = Txn::new();
@@ -108,6 +135,7 @@ impl Node {
     /// Lets the others take over its leases without waiting for it to count as dead.
     pub async fn leave(self) -> Result<(), Error> {
         let _turn = self.0.turn.lock().await;
+        self.0.state.lock().has_left = true;
         let mut txn = Txn::new();
         txn.delete(&self.0.key);
         self.0.store.commit(txn).await.map(drop)
@@ -130,22 +158,24 @@ impl Lease {
     pub async fn unwanted(&self) {
         self.standing.clone().wait_for(|&it| it != Standing::Held).await.ok();
     }
-
-    /// Frees it now, if the database can be reached.
-    pub async fn release(self) {
-        let mut txn = Txn::new();
-        txn.delete(&self.key);
-        self.store().commit(txn).await.ok();
-    }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let held = &mut self.node.0.state.lock().held;
+        let member = &self.node.0;
+        let held = &mut member.state.lock().held;
         if held.get(&self.key).is_some_and(|(epoch, _)| *epoch == self.epoch) {
             held.remove(&self.key);
+            let (store, mut txn) = (self.store(), Txn::new());
+            txn.delete(&self.key);
+            // If this fails, a beat does it.
+            member.runtime.spawn(async move { store.commit(txn).await });
         }
     }
+}
+
+fn lease_key(kind: &str, name: &str) -> String {
+    format!("{LEASES}{kind}/{name}")
 }
 
 async fn keep_beating(member: Weak<Member>) {
@@ -171,6 +201,9 @@ async fn keep_beating(member: Weak<Member>) {
 impl Member {
     async fn beat(&self) -> Result<(), Error> {
         let (_turn, began) = (self.turn.lock().await, Instant::now());
+        if self.state.lock().has_left {
+            return Ok(());
+        }
         let all = |db: &dyn Db, prefix| sql::list(db, prefix, "", u32::MAX);
         let read = move |db: &dyn Db| Ok((db.now_micros()?, all(db, NODES)?, all(db, LEASES)?));
         let (now, nodes, leases) = self.store.read(read).await?;

@@ -7,6 +7,8 @@
 mod append;
 mod catalog;
 mod changes;
+mod check;
+mod cluster;
 mod data;
 mod defaults;
 mod jobs;
@@ -38,7 +40,7 @@ extern crate self as rowonce_warehouse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowonce_store::{Outcome, Store, Txn};
+use rowonce_store::{Node, Outcome, Store, Txn};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 
@@ -63,6 +65,7 @@ pub struct Warehouse {
     index_turns: Arc<turns::Turns>,
     nosql_lanes: Arc<nosql::Lanes>,
     signals: upkeep::Signals,
+    node: Option<Node>,
 }
 
 /// How long a warehouse keeps things.
@@ -140,6 +143,7 @@ impl Warehouse {
             index_turns: Arc::default(),
             nosql_lanes: Arc::default(),
             signals: Default::default(),
+            node: None,
         }
     }
 
@@ -153,10 +157,10 @@ impl Warehouse {
 
 /// A store's failure as a status. Only what passes without anyone's help is retried by clients.
 pub fn store_status(error: rowonce_store::Error) -> Status {
-    use rowonce_store::Error::{Closed, Damaged, Locked, Swept};
+    use rowonce_store::Error::{Closed, Damaged, Locked, Swept, Unavailable};
     let code = match error {
         Damaged { .. } => Code::DataLoss,
-        Locked { .. } | Closed | Swept => Code::Unavailable,
+        Locked { .. } | Unavailable { .. } | Closed | Swept => Code::Unavailable,
         _ => Code::FailedPrecondition,
     };
     Status::new(code, error)

@@ -3,6 +3,7 @@
 //! Resources live in [`Checkpoints`]. A change of one takes its turn, is refused at once if it
 //! makes no sense, and otherwise runs as an operation. The supervisor runs what they then say.
 
+mod cluster;
 mod connection;
 mod destination;
 mod discover;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 use prost::Name;
 use prost_types::Timestamp;
 pub use rowonce_api::SecretKey;
+use rowonce_api::lease::Leases;
 use rowonce_api::{Result, excerpt, invalid, reflect, refused, required, unsupported};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_wire::{Code, Status};
@@ -43,8 +45,9 @@ struct Api {
     key: SecretKey,
     operations: operations::Operations,
     supervisor: supervisor::Supervisor,
-    /// Held while a resource is added or removed, or made to name a profile.
     references: tokio::sync::Mutex<()>,
+    /// Only in a cluster.
+    leases: Option<Arc<dyn Leases>>,
 }
 
 impl Datastream {
@@ -58,19 +61,24 @@ impl Datastream {
     /// Settles what the last process left unfinished, and resumes the streams that were running.
     /// They write through `client`. A record that cannot be read is logged and left alone.
     pub async fn open(checkpoints: Arc<dyn Checkpoints>, client: Client, key: SecretKey) -> Self {
-        let api = Arc::new(Api {
-            records: records::Records(checkpoints),
-            client,
-            key,
-            operations: <_>::default(),
-            supervisor: <_>::default(),
-            references: <_>::default(),
-        });
+        let api = Api::new(checkpoints, client, key, None);
         for outcome in [api.settle_operations().await, api.resume_streams().await] {
             if let Err(status) = outcome {
                 tracing::error!(%status, "Datastream's resources cannot be read");
             }
         }
+        Self(api)
+    }
+
+    /// The same for one node of several, which share out the streams by these leases.
+    pub fn join(
+        checkpoints: Arc<dyn Checkpoints>,
+        client: Client,
+        key: SecretKey,
+        leases: Arc<dyn Leases>,
+    ) -> Self {
+        let api = Api::new(checkpoints, client, key, Some(leases));
+        tokio::spawn(Api::watch_others(Arc::downgrade(&api)));
         Self(api)
     }
 
@@ -89,6 +97,17 @@ impl Datastream {
 }
 
 impl Api {
+    fn new(
+        checkpoints: Arc<dyn Checkpoints>,
+        client: Client,
+        key: SecretKey,
+        leases: Option<Arc<dyn Leases>>,
+    ) -> Arc<Self> {
+        let (operations, supervisor, references) = Default::default();
+        let records = records::Records(checkpoints);
+        Arc::new(Self { records, client, key, operations, supervisor, references, leases })
+    }
+
     async fn answer(self: &Arc<Self>, method: &str, request: &[u8]) -> Result<Vec<u8>> {
         Ok(rowonce_api::dispatch! {
             self, method, read(request);

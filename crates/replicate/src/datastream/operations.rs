@@ -1,6 +1,6 @@
 //! Long-running operations, and the turns that changes of one resource take.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
@@ -17,8 +17,9 @@ use rowonce_wire::longrunning::{
 use rowonce_wire::rpc::ErrorInfo;
 use rowonce_wire::{Code, Status};
 use tokio::sync::{OwnedMutexGuard, watch};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
+use super::cluster::Held;
 use super::locks::Locks;
 use super::page::Listing;
 use super::records::{Record, missing};
@@ -29,6 +30,8 @@ use crate::state::{now_nanos, uuid};
 const ANSWER_WITHIN: Duration = Duration::from_secs(1);
 /// For a turn, and in `WaitOperation`. Google's clients give up after a minute.
 const LONGEST_WAIT: Duration = Duration::from_secs(50);
+/// How often a node looks at an operation that another may have changed.
+const LOOK_EVERY: Duration = Duration::from_millis(200);
 const KEEP_SECONDS: i64 = 24 * 60 * 60;
 const PRUNE_EVERY_SECONDS: i64 = 60 * 60;
 const MAX_UNFINISHED: usize = 100;
@@ -48,7 +51,7 @@ pub(super) struct Turn {
     api: Arc<Api>,
     name: String,
     metadata: OperationMetadata,
-    lock: OwnedMutexGuard<()>,
+    lock: (OwnedMutexGuard<()>, Held),
 }
 
 /// What an unfinished operation shares with those who watch it.
@@ -89,13 +92,11 @@ impl Api {
         let (id, location) =
             (id.unwrap_or(fastrand::u128(..)), name::ancestor(target, name::LOCATION));
         let name = format!("{location}/operations/operation-{}", uuid(id));
-        let lock =
-            timeout(LONGEST_WAIT, self.operations.turns.lock(target)).await.map_err(|_| {
-                Status::new(
-                    Code::Aborted,
-                    format!("{target} is still being changed; try again later"),
-                )
-            })?;
+        let lock = async { (self.operations.turns.lock(target).await, self.hold(target).await) };
+        let (own, held) = timeout(LONGEST_WAIT, lock).await.map_err(|_| {
+            Status::new(Code::Aborted, format!("{target} is still being changed; try again later"))
+        })?;
+        let lock = (own, held?);
         let first = self.records.find::<SavedOperation>(&name).await?;
         if first.as_ref().is_some_and(|it| it.metadata.target != target || it.metadata.verb != verb)
         {
@@ -115,17 +116,38 @@ impl Api {
     /// Ends those that the last process left unfinished.
     pub(super) async fn settle_operations(&self) -> Result<()> {
         for saved in self.records.all::<SavedOperation>("").await? {
-            if !saved.operation.done {
-                let message = format!(
-                    "the server stopped before this operation ended; get {} to see whether it took \
-                     effect, and if not, repeat it with a new requestId",
-                    saved.metadata.target
-                );
-                let outcome = Err(Status::new(Code::Aborted, message));
-                self.finish(&saved.operation.name, outcome, None).await?;
+            self.abort_if_unfinished(&saved).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends those whose node has died. `ended` remembers the ones that need no further look.
+    pub(super) async fn settle_abandoned(&self, ended: &mut HashSet<String>) -> Result<()> {
+        let names: HashSet<_> = HashSet::from_iter(self.records.names::<SavedOperation>("").await?);
+        ended.retain(|name| names.contains(name));
+        for name in &names - ended {
+            let Ok(Some(saved)) = self.records.find::<SavedOperation>(&name).await else {
+                continue;
+            };
+            if saved.operation.done {
+                ended.insert(name);
+            } else if let Some(_held) = self.hold_if_idle(&saved.metadata.target).await? {
+                self.abort_if_unfinished(&self.records.get(&name).await?).await?;
             }
         }
         Ok(())
+    }
+
+    async fn abort_if_unfinished(&self, saved: &SavedOperation) -> Result<()> {
+        if saved.operation.done {
+            return Ok(());
+        }
+        let message = format!(
+            "the server stopped before this operation ended; get {} to see whether it took \
+             effect, and if not, repeat it with a new requestId",
+            saved.metadata.target
+        );
+        self.finish(&saved.operation.name, Err(Status::new(Code::Aborted, message)), None).await
     }
 
     pub(super) async fn list_operations(
@@ -185,6 +207,28 @@ impl Api {
         let is_done = self.operations.unfinished.lock().get(name).map(|it| it.is_done.subscribe());
         if let Some(mut is_done) = is_done {
             timeout(limit, is_done.wait_for(|&is_done| is_done)).await.ok();
+        } else if self.leases.is_some() {
+            let is_settled =
+                |saved: Option<&SavedOperation>| saved.is_none_or(|it| it.operation.done);
+            timeout(limit, self.look_until(name, is_settled)).await.ok();
+        }
+    }
+
+    /// Passes on a cancellation that another node has taken. Never returns.
+    async fn relay_cancellation<T>(&self, name: &str, progress: &Progress) -> T {
+        if self.leases.is_some() {
+            let is_asked = |saved: Option<&SavedOperation>| {
+                saved.is_some_and(|it| it.metadata.requested_cancellation)
+            };
+            self.look_until(name, is_asked).await;
+            progress.is_cancelled.send_replace(true);
+        }
+        std::future::pending().await
+    }
+
+    async fn look_until(&self, name: &str, holds: impl Fn(Option<&SavedOperation>) -> bool) {
+        while !self.records.find(name).await.is_ok_and(|saved| holds(saved.as_ref())) {
+            sleep(LOOK_EVERY).await;
         }
     }
 
@@ -239,7 +283,10 @@ impl Turn {
         tokio::spawn(async move {
             let (api, name) = (own_api, own_name);
             // In a task of its own, so that even a panic ends the operation.
-            let outcome = tokio::spawn(async move { work.await.map(|it| pack(&it)) }).await;
+            let outcome = tokio::select! {
+                outcome = tokio::spawn(async move { work.await.map(|it| pack(&it)) }) => outcome,
+                never = api.relay_cancellation(&name, &progress) => never,
+            };
             let outcome = outcome.unwrap_or_else(|error| Err(Status::new(Code::Internal, error)));
             let validation = progress.validation.lock().take();
             if let Err(status) = api.finish(&name, outcome, validation).await {

@@ -139,7 +139,7 @@ impl Api {
         self.check_unused(&name).await?;
         let api = self.clone();
         let delete = async move {
-            let _references = api.references.lock().await;
+            let _references = api.hold_references().await?;
             api.check_unused(&name).await?;
             api.records.remove::<SavedProfile>(&name).await
         };

@@ -77,7 +77,7 @@ impl Api {
             if !validate_only {
                 // A crash may have cut off the deletion of an earlier stream with this name.
                 api.state(&stream.name).erase().await.map_err(state_status)?;
-                let _references = api.references.lock().await;
+                let _references = api.hold_references().await?;
                 api.check_profiles(&plan).await?;
                 api.records.insert(&stream.name, &stream).await?;
             }
@@ -222,7 +222,7 @@ impl Api {
     }
 
     async fn save(&self, change: &Change) -> Result<()> {
-        let _references = self.references.lock().await;
+        let _references = self.hold_references().await?;
         self.check_profiles(&change.plan).await?;
         let save = |stream: &mut Stream| {
             *stream = Stream { update_time: now(), ..edited(stream, change.stream.clone()) };

@@ -2,18 +2,22 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rowonce_api::lease::{ASK_EVERY, Lease};
 use rowonce_wire::datastream::Stream;
 use rowonce_wire::datastream::stream::State;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
+use super::cluster::Held;
 use super::locks::Locks;
 use super::plan::{self, Plan};
+use super::records::Records;
 use super::{Api, Result, connection, life, objects, refused};
 use crate::source::{Connection, Scope, Source};
 use crate::state::Problem;
@@ -45,7 +49,21 @@ struct Task {
 /// All that an engine is made from.
 type Inputs = (Stream, Connection);
 
+/// What an engine saves its state by. Under a lease, nothing is saved once that has gone.
+struct Post {
+    records: Records,
+    lease: Held,
+}
+
 impl Supervisor {
+    pub(super) fn is_closed(&self) -> bool {
+        self.tasks.lock().is_closed
+    }
+
+    pub(super) fn has_task(&self, name: &str) -> bool {
+        self.tasks.lock().by_stream.get(name).is_some_and(|task| !task.handle.is_finished())
+    }
+
     pub(super) async fn shutdown(&self) {
         let tasks = {
             let mut tasks = self.tasks.lock();
@@ -82,6 +100,7 @@ impl Api {
         if let Some(old) = old {
             old.drain().await;
         }
+        self.await_drain(name).await;
         let mut tasks = self.supervisor.tasks.lock();
         tasks.by_stream.retain(|_, task| !task.handle.is_finished());
         if !tasks.is_closed {
@@ -109,9 +128,12 @@ impl Api {
 
     async fn supervise(self: Arc<Self>, name: String, mut stop: watch::Receiver<bool>) {
         while !*stop.borrow() {
+            let Some(lease) = self.lease(&name, &mut stop).await else { return };
+            let checkpoints = lease.as_ref().map_or(self.records.0.clone(), |it| it.ledger() as _);
+            let post = Arc::new(Post { records: Records(checkpoints), lease });
             // In a task of its own, so that a panic shows on the stream and is retried.
-            let attempt = tokio::spawn(self.clone().attempt(name.clone(), stop.clone())).await;
-            let (state, problem) = match attempt {
+            let attempt = self.clone().attempt(name.clone(), post.clone(), stop.clone());
+            let (state, problem) = match tokio::spawn(attempt).await {
                 Ok(Ok(None)) => return,
                 Ok(Ok(Some(Ok(())))) => continue,
                 Ok(Ok(Some(Err(Failure::Superseded(problem))))) => {
@@ -125,9 +147,10 @@ impl Api {
                 Err(panic) => (State::Failed, Problem::new("INTERNAL_ERROR", panic)),
             };
             tracing::error!(stream = name, state = state.as_str_name(), %problem, "it has failed");
-            if self.report(&name, state, Some(&problem)).await && !life::is_active(state) {
+            if post.report(&name, state, Some(&problem)).await && !life::is_active(state) {
                 return;
             }
+            drop(post);
             tokio::select! {
                 () = sleep(RETRY_AFTER) => {}
                 _ = stop.wait_for(|&it| it) => return,
@@ -139,10 +162,14 @@ impl Api {
     async fn attempt(
         self: Arc<Self>,
         name: String,
+        post: Arc<Post>,
         mut stop: watch::Receiver<bool>,
     ) -> Result<Option<std::result::Result<(), Failure>>> {
         let Some(inputs) = self.inputs(&name).await? else { return Ok(None) };
-        let replicator = self.replicator(&Plan::new(&inputs.0)?).await?;
+        let (plan, lease) = (Plan::new(&inputs.0)?, post.lease.as_deref());
+        let client = lease.map_or_else(|| self.client.clone(), Lease::client);
+        let (checkpoints, source) = (post.records.0.clone(), self.source(&plan).await?);
+        let replicator = Replicator::new(client, checkpoints, source, plan.spec);
         let is_outdated = |now: Option<Inputs>| {
             now.is_none_or(|now| {
                 plan::settings(&now.0) != plan::settings(&inputs.0) || now.1 != inputs.1
@@ -150,19 +177,22 @@ impl Api {
         };
         let outdated = async {
             while !self.inputs(&name).await.is_ok_and(is_outdated) {
-                sleep(LOOK_EVERY).await;
+                sleep(if lease.is_some() { ASK_EVERY } else { LOOK_EVERY }).await;
             }
         };
         let end = async {
             tokio::select! {
                 _ = stop.wait_for(|&it| it) => {}
                 () = outdated => {}
+                () = lease.map_or_else(|| Box::pin(pending()) as _, Lease::unwanted) => {}
             }
         };
         tracing::info!(stream = name, "replicating");
         tokio::select! {
+            biased;
+            () = lease.map_or_else(|| Box::pin(pending()) as _, Lease::lost) => Ok(Some(Ok(()))),
             outcome = replicator.run(Until::Stopped, end) => Ok(Some(outcome)),
-            never = self.mirror(&name, &replicator) => match never {},
+            never = post.mirror(&name, &replicator) => match never {},
         }
     }
 
@@ -172,7 +202,9 @@ impl Api {
         let connection = self.connection(plan::profile_names(&stream)[0]).await?;
         Ok(Some((stream, connection)))
     }
+}
 
+impl Post {
     /// Keeps the stream's state and errors as the engine's phase says.
     async fn mirror(&self, name: &str, replicator: &Replicator) -> Infallible {
         let (mut status, mut saved) = (replicator.status(), Phase::Starting);

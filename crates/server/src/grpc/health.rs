@@ -53,7 +53,7 @@ fn status(app: &App, service: &str) -> i32 {
     let is_ours = is_ours || app.services.has(service);
     match *app.draining.borrow() {
         _ if !is_ours && !service.is_empty() => SERVICE_UNKNOWN,
-        true => NOT_SERVING,
-        false => SERVING,
+        false if app.warehouse.is_in_touch() => SERVING,
+        _ => NOT_SERVING,
     }
 }

@@ -25,7 +25,7 @@ use tokio::sync::{Semaphore, watch};
 
 use crate::catalog::not_found;
 use crate::records::{Read, now_micros, put};
-use crate::{Warehouse, invalid};
+use crate::{Warehouse, invalid, store_status};
 
 /// Hidden, as its name starts with `_`.
 const SCRATCH_DATASET: &str = "_jobs";
@@ -36,6 +36,7 @@ const MAX_UNFINISHED: usize = 1000;
 const JOBS_PER_PAGE: u32 = 10;
 /// A job that ends this soon is done in the very answer to its insertion.
 const BRIEF: Duration = Duration::from_millis(500);
+const WATCH_EVERY: Duration = Duration::from_millis(200);
 
 /// The unfinished jobs of this process. A sender is dropped when its job ends.
 pub(crate) struct Runs {
@@ -244,19 +245,36 @@ impl Warehouse {
         unfinished.entry(key.clone()).or_insert_with(|| self.spawn_job(key, is_resumed)).clone()
     }
 
+    /// In a cluster, a job that another node is running is only watched.
+    async fn run_in_turn(&self, key: &str, is_resumed: bool) -> Result<()> {
+        // It may have ended since it was found unfinished.
+        let unfinished = async || -> Result<_> {
+            Ok(self.read::<JobRecord>(key).await?.filter(|job| !job.is_done()))
+        };
+        let mut lease = None;
+        while let (Some(node), None) = (&self.node, &lease) {
+            lease = node.lock("jobs", key).await.map_err(store_status)?;
+            if lease.is_none() {
+                tokio::time::sleep(WATCH_EVERY).await;
+                if unfinished().await?.is_none() {
+                    return Ok(());
+                }
+            }
+        }
+        let _turn = self.runs.turns.acquire().await;
+        let own = lease.as_ref().map_or_else(|| self.clone(), |lease| self.under(lease));
+        match unfinished().await? {
+            Some(job) => own.run_job(job, is_resumed).await,
+            None => Ok(()),
+        }
+    }
+
     fn spawn_job(&self, key: String, is_resumed: bool) -> watch::Receiver<()> {
         let (warehouse, (running, run)) = (self.clone(), watch::channel(()));
         tokio::spawn(async move {
             let (own, own_key) = (warehouse.clone(), key.clone());
             // In a task of its own, so that even after a panic the job is no longer listed.
-            let outcome = tokio::spawn(async move {
-                let _turn = own.runs.turns.acquire().await;
-                // It may have ended since it was found unfinished.
-                match own.read::<JobRecord>(&own_key).await? {
-                    Some(job) if !job.is_done() => own.run_job(job, is_resumed).await,
-                    _ => Ok(()),
-                }
-            });
+            let outcome = tokio::spawn(async move { own.run_in_turn(&own_key, is_resumed).await });
             if let Ok(Err(status)) = outcome.await {
                 tracing::warn!(job = key, %status, "the end of a job could not be stored");
             }

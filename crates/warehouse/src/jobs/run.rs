@@ -129,6 +129,10 @@ impl Warehouse {
     pub(super) async fn run_job(&self, mut job: Read<JobRecord>, is_resumed: bool) -> Result<()> {
         let mut created = None;
         if let Err(status) = self.attempt(&mut job, is_resumed, &mut created).await {
+            // Once the store is back, whoever asks after the job runs it again.
+            if status.code() == Code::Unavailable {
+                return Err(status);
+            }
             let mut txn = Txn::new();
             job.end(Some(&status));
             job.rewrite(&mut txn);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowonce_transport::Result;
+use rowonce_wire::Code;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
@@ -14,6 +15,8 @@ use crate::{Warehouse, store_status};
 
 /// The least time between two looks at the logs, however many commits there are.
 const PAUSE: Duration = Duration::from_millis(500);
+/// How soon a node takes up the compaction that a dead one has left.
+const LOOK_EVERY_IN_CLUSTER: Duration = Duration::from_secs(2);
 
 /// How the handles of a warehouse reach its background task.
 #[derive(Clone, Default)]
@@ -56,10 +59,13 @@ impl Warehouse {
             match outcome {
                 Ok(done) if done == Upkeep::default() => {}
                 Ok(done) => tracing::debug!(?done, "upkeep"),
+                // The node reports that itself, and once.
+                Err(_) if !self.is_in_touch() => {}
                 Err(status) => tracing::warn!(%status, "upkeep failed"),
             }
             // Appended batches come of age without a commit, and other processes signal none.
             let wait = interval.min(self.options.compact_after);
+            let wait = if self.node.is_some() { wait.min(LOOK_EVERY_IN_CLUSTER) } else { wait };
             timeout(wait, self.signals.committed.notified()).await.ok();
         }
     }
@@ -80,7 +86,7 @@ impl Warehouse {
                 && let Err(status) = self.tend(&name, &table.id, Effort::Quick, &mut done).await
             {
                 tracing::warn!(table = %name, %status, "compaction failed");
-                failed.insert(table.value.id);
+                failed.extend((status.code() != Code::Unavailable).then_some(table.value.id));
             }
         }
         Ok(done)

@@ -78,13 +78,13 @@ impl Warehouse {
 
 /// Walks over the tables of all projects.
 #[derive(Default)]
-struct Tables {
+pub(crate) struct Tables {
     page: std::vec::IntoIter<Read<TableRecord>>,
     after: String,
 }
 
 impl Tables {
-    async fn next(
+    pub(crate) async fn next(
         &mut self,
         warehouse: &Warehouse,
     ) -> Result<Option<(TableName, Read<TableRecord>)>> {

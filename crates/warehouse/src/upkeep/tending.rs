@@ -39,6 +39,20 @@ impl Warehouse {
         effort: Effort,
         done: &mut Upkeep,
     ) -> Result<()> {
+        let Some(node) = &self.node else { return self.tend_now(name, log, effort, done).await };
+        let Some(lease) = node.acquire("upkeep", log).await.map_err(store_status)? else {
+            return Ok(());
+        };
+        self.under(&lease).tend_now(name, log, effort, done).await
+    }
+
+    async fn tend_now(
+        &self,
+        name: &TableName,
+        log: &str,
+        effort: Effort,
+        done: &mut Upkeep,
+    ) -> Result<()> {
         let horizon_micros = self.options.horizon_micros(now_micros());
         let Some(record) = self.read(&upkeep_key(log)).await? else { return Ok(()) };
         let history = match self.history_of(name, log).await {
@@ -134,7 +148,7 @@ impl Tending<'_> {
                 self.record = record;
                 Ok(())
             }
-            Ok(Outcome::Conflict) | Err(Error::Swept) => {
+            Ok(Outcome::Conflict) | Err(Error::Swept | Error::Fenced) => {
                 Err(Status::new(Code::Aborted, "another pass of upkeep came first"))
             }
             Err(error) => Err(store_status(error)),
