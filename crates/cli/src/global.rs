@@ -57,6 +57,14 @@ impl Global {
         self.endpoint == "local"
     }
 
+    /// For a command that opens a store itself.
+    pub(crate) fn require_local(&self, command: &str) -> Result<()> {
+        let way_out =
+            "leave out --endpoint, and give the server's --data, or its --store and --bucket";
+        ensure!(self.is_local(), Usage(format!("{command} opens the store itself; {way_out}")));
+        Ok(())
+    }
+
     /// What a job knows its destination by, since a server's URL may change.
     pub(crate) fn kind(&self) -> &str {
         match &self.endpoint[..] {
@@ -156,7 +164,7 @@ impl Global {
         })
     }
 
-    fn builder(&self) -> ClientBuilder {
+    pub(crate) fn builder(&self) -> ClientBuilder {
         let google = std::env::var("GOOGLE_CLOUD_PROJECT").ok().filter(|_| !self.is_local());
         let builder = Client::builder().retry_for(self.retry_for);
         match self.project.clone().or(google).filter(|project| !project.is_empty()) {

@@ -35,6 +35,12 @@ pub struct Bucket {
 }
 
 impl Store {
+    /// Whether a store was ever opened in this database.
+    pub async fn exists_in(login: Login) -> Result<bool, Error> {
+        let place = login.place();
+        blocking(move || Postgres::new(login).has_store().map_err(|it| it.in_store(&place))).await
+    }
+
     /// Opens the store in this database and bucket, and creates it if the database has none.
     /// `directory` takes this node's temporary files.
     pub async fn connect(login: Login, bucket: Bucket, directory: &Path) -> Result<Self, Error> {

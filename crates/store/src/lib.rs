@@ -144,6 +144,11 @@ impl Store {
         directory.join(sqlite::FILE).is_file()
     }
 
+    /// Drops this handle. If it is the last, the store's files are closed when this returns.
+    pub async fn close(self) {
+        tokio::task::spawn_blocking(move || drop(self)).await.ok();
+    }
+
     /// Where the store lies. For one in a cluster, where this node keeps its own files.
     pub fn directory(&self) -> &Path {
         &self.inner.directory

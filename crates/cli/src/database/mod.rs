@@ -1,6 +1,6 @@
 //! The arguments that name a database and its copy, which `replicate` and `verify` share.
 
-mod url;
+pub(crate) mod url;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -14,13 +14,13 @@ const FORM: &str = "write it as postgres://USER@HOST:PORT/DATABASE, with mysql:/
                     its place, and escape @ : / ? # in a password as %40 %3A %2F %3F %23";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Engine {
+pub(crate) enum Engine {
     Postgres,
     Mysql,
     Oracle,
 }
 
-pub(super) fn parse(text: &str) -> Result<(Engine, Connection)> {
+pub(crate) fn parse(text: &str) -> Result<(Engine, Connection)> {
     let refuse = |problem: &str| Usage(format!("the database's URL {problem}; {FORM}"));
     let url = Url::parse(text.trim().trim_start_matches("jdbc:"));
     let url =

@@ -37,7 +37,7 @@ use rowonce_rows::Schema;
 use serde::{Deserialize, Serialize};
 use sniff::Dialect;
 use source::Source;
-pub use source::{Encoding, Listing, Location, bucket_failure, prepare_tls};
+pub use source::{Encoding, Listing, Location, bucket_failure, connect_bucket, prepare_tls};
 pub use split::MAX_RECORD_BYTES;
 
 /// Files that have been recognised and fingerprinted. Cheap to clone.

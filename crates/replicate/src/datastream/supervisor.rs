@@ -13,6 +13,7 @@ use rowonce_wire::datastream::stream::State;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::cluster::Held;
 use super::locks::Locks;
@@ -111,7 +112,8 @@ impl Api {
     }
 
     pub(super) async fn source(&self, plan: &Plan) -> Result<Arc<dyn Source>> {
-        let scope = Scope::new(plan.spec.selection.clone(), plan.spec.mode);
+        let mut scope = Scope::new(plan.spec.selection.clone(), plan.spec.mode);
+        scope.successor_of = self.leases.is_some().then(|| xxh3_64(plan.spec.name.as_bytes()));
         connection::source(&plan.config, self.connection(&plan.source_profile).await?, scope)
     }
 

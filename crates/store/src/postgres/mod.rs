@@ -48,7 +48,8 @@ struct Server {
 }
 
 impl Login {
-    pub(crate) fn place(&self) -> String {
+    /// Its URL without the login.
+    pub fn place(&self) -> String {
         format!("postgres://{}:{}/{}", self.host, self.port, self.database)
     }
 }
@@ -72,14 +73,22 @@ impl Postgres {
 
     /// Checks the server, and creates the tables of a new store. The connection is fit for more.
     pub(crate) fn set_up(&self) -> Result<Box<dyn Db>, Cause> {
-        let session = Session::open(self.0.clone()).map_err(|cause| match cause {
+        let session = self.first_session()?;
+        setup::create_or_check(&session)?;
+        Ok(Box::new(session))
+    }
+
+    pub(crate) fn has_store(&self) -> Result<bool, Cause> {
+        setup::has_tables(&self.first_session()?)
+    }
+
+    fn first_session(&self) -> Result<Session, Cause> {
+        Session::open(self.0.clone()).map_err(|cause| match cause {
             Cause::Down(cause) => Cause::Down(format!(
                 "{cause}; check that it runs, and the URL's host, user, password and sslmode"
             )),
             other => other,
-        })?;
-        setup::create_or_check(&session)?;
-        Ok(Box::new(session))
+        })
     }
 }
 

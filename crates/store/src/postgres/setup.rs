@@ -51,9 +51,8 @@ pub(super) fn create_or_check(session: &Session) -> Result<(), Cause> {
             skew / 1_000_000
         )));
     }
-    let has_tables = "SELECT 1 FROM pg_tables WHERE schemaname = 'rowonce' AND tablename = 'meta'";
-    if !db.exists(has_tables, &[])? {
-        let create = || if db.exists(has_tables, &[])? { Ok(()) } else { create(session) };
+    if !has_tables(db)? {
+        let create = || if has_tables(db)? { Ok(()) } else { create(session) };
         db.within(Access::Alone, create).map_err(|cause| match cause {
             Cause::Unsuitable(problem) => Cause::Unsuitable(format!(
                 "{problem}; give the user CREATE on the database, or an empty schema named rowonce"
@@ -62,6 +61,10 @@ pub(super) fn create_or_check(session: &Session) -> Result<(), Cause> {
         })?;
     }
     check_format(db)
+}
+
+pub(super) fn has_tables(db: &dyn Db) -> Result<bool, Cause> {
+    db.exists("SELECT 1 FROM pg_tables WHERE schemaname = 'rowonce' AND tablename = 'meta'", &[])
 }
 
 fn create(session: &Session) -> Result<(), Cause> {

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use crate::{batch_files, commit, new_store, publish, read, stage};
 
-fn tamper(directory: &TempDir, sql: &str) {
+pub(crate) fn tamper(directory: &TempDir, sql: &str) {
     let db = rusqlite::Connection::open(directory.path().join("store.sqlite")).unwrap();
     assert_eq!(db.execute(sql, []).unwrap(), 1, "{sql}");
 }
@@ -61,7 +61,7 @@ async fn a_changed_record_is_an_error() {
 async fn a_newer_format_is_refused_also_by_an_open_store() {
     let (store, directory) = new_store().await;
     tamper(&directory, "UPDATE meta SET value = 2 WHERE name = 'format'");
-    let refusal = Error::NewerFormat { directory: directory.path().into(), found: 2 };
+    let refusal = Error::NewerFormat { place: directory.path().display().to_string(), found: 2 };
     assert_eq!(Store::open(directory.path()).await.err(), Some(refusal.clone()));
     assert_eq!(store.commit(Txn::new()).await, Err(refusal));
 }

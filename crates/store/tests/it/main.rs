@@ -1,8 +1,12 @@
-//! Tests of the store on real files.
+//! Tests of the store on real files, and on real PostgreSQL and MinIO.
 
 mod conformance;
 mod damage;
-mod upkeep;
+mod postgres_minio_faults;
+mod site;
+mod sqlite;
+
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rowonce_store::{Error, Outcome, Store, Txn};
@@ -42,6 +46,17 @@ async fn read(store: &Store, from: u64) -> Result<Vec<u8>, Error> {
         rows.extend(&batch[slice.rows.start as usize..slice.rows.end as usize]);
     }
     Ok(rows)
+}
+
+async fn until<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    loop {
+        if let Some(found) = look().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "it never came about");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
 }
 
 fn batch_files(directory: &TempDir) -> Vec<std::path::PathBuf> {

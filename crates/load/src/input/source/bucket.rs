@@ -17,6 +17,8 @@ use super::object::{Pending, failure};
 use super::pattern::{self, Selection};
 use crate::input::InputError;
 
+const RETRIES: usize = 7;
+
 /// The stores of one listing, by `SCHEME://BUCKET`, so that its URLs share their connections.
 pub(super) type Stores = HashMap<String, Arc<dyn ObjectStore>>;
 
@@ -40,7 +42,8 @@ pub(super) fn list(url: &str, stores: &mut Stores) -> Result<Listing, InputError
         )));
     }
     if !stores.contains_key(&root) {
-        let store = connect(scheme, bucket).map_err(|error| failure(Path::new(&root), &error))?;
+        let store = connect_bucket(scheme, bucket, RETRIES)
+            .map_err(|error| failure(Path::new(&root), &error))?;
         stores.insert(root.clone(), store);
     }
     let (store, url, key) = (stores[&root].clone(), url.to_owned(), key.to_owned());
@@ -62,13 +65,15 @@ pub fn prepare_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-fn connect(scheme: &str, bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
+/// A client of an `s3`, `gs` or `az` bucket, as the usual variables describe it.
+pub fn connect_bucket(
+    scheme: &str,
+    bucket: &str,
+    max_retries: usize,
+) -> object_store::Result<Arc<dyn ObjectStore>> {
     prepare_tls();
-    let retry = RetryConfig {
-        max_retries: 7,
-        retry_timeout: Duration::from_secs(120),
-        ..Default::default()
-    };
+    let retry =
+        RetryConfig { max_retries, retry_timeout: Duration::from_secs(120), ..Default::default() };
     Ok(match scheme {
         "s3" => Arc::new(s3()?.with_bucket_name(bucket).with_retry(retry).build()?),
         "az" => Arc::new(azure()?.with_container_name(bucket).with_retry(retry).build()?),

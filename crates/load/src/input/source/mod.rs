@@ -22,7 +22,7 @@ use std::path::PathBuf;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-pub use self::bucket::prepare_tls;
+pub use self::bucket::{connect_bucket, prepare_tls};
 pub(super) use self::census::{Census, Verdict};
 pub(super) use self::compression::Compression;
 pub use self::encoding::Encoding;

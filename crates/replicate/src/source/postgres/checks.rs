@@ -36,7 +36,7 @@ SELECT json_build_object(
     'max_slots', current_setting('max_replication_slots')::int,
     'max_senders', current_setting('max_wal_senders')::int,
     'slots', (SELECT count(*) FROM pg_replication_slots WHERE NOT temporary),
-    'senders', (SELECT count(*) FROM pg_stat_replication WHERE application_name <> 'rowonce'),
+    'senders', (SELECT count(*) FROM pg_stat_replication WHERE application_name NOT LIKE 'rowonce%'),
     'may_create', has_database_privilege(current_database(), 'CREATE'))";
 
 #[derive(Deserialize)]

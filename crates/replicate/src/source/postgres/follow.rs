@@ -67,6 +67,10 @@ async fn acquire(
         // This grammar has no escapes but the doubled quote.
         list(config.publications(), identifier).replace('\'', "''"),
     );
+    let name = config.scope.successor_of.map(|stream| format!("'rowonce {stream:016x}'"));
+    if let Some(name) = &name {
+        client.query(&format!("SET application_name = {name}")).await?;
+    }
     let mut tries = 1;
     loop {
         let slot = slot::verify(client, config, from).await?;
@@ -82,6 +86,11 @@ async fn acquire(
         let ours = last_pid.load(Ordering::Relaxed);
         if tries == 5 && slot.active_pid == Some(ours) {
             client.query(&format!("SELECT pg_terminate_backend({ours})")).await?;
+        } else if let (5, Some(name), Some(pid)) = (tries, &name, slot.active_pid) {
+            let theirs = format!("pid = {pid} AND application_name = {name}");
+            let end =
+                format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {theirs}");
+            client.query(&end).await?;
         }
         sleep(RELEASE_PAUSE).await;
     }

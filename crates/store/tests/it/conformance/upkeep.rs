@@ -1,10 +1,9 @@
-use std::fs;
 use std::time::Duration;
 
 use rowonce_store::{Error, Outcome, Store, Txn};
-use tempfile::TempDir;
 
-use crate::{batch_files, commit, new_store, publish, read, stage};
+use crate::site::Site;
+use crate::{commit, publish, read, stage};
 
 async fn replace(store: &Store, first: u64, rows: &'static str) {
     let (positions, body) = (first..first + rows.len() as u64, store.prepare(rows.into()).await);
@@ -12,14 +11,12 @@ async fn replace(store: &Store, first: u64, rows: &'static str) {
     assert_eq!(outcome, Outcome::Committed);
 }
 
-fn stored_batches(directory: &TempDir) -> u32 {
-    let db = rusqlite::Connection::open(directory.path().join("store.sqlite")).unwrap();
-    db.query_row("SELECT count(*) FROM batches", [], |row| row.get(0)).unwrap()
+async fn stored_batches(store: &Store) -> u64 {
+    store.check().await.unwrap().batches
 }
 
-#[tokio::test]
-async fn a_replacement_keeps_positions_and_frees_a_batch_with_its_last_row() {
-    let (store, directory) = new_store().await;
+pub(super) async fn a_replacement_keeps_positions_and_frees_a_batch_with_its_last_row(site: &Site) {
+    let store = site.open().await;
     stage(&store, "s", 0, "abc").await;
     stage(&store, "s", 3, "def").await;
     publish(&store, "s", 0..5).await;
@@ -29,32 +26,35 @@ async fn a_replacement_keeps_positions_and_frees_a_batch_with_its_last_row() {
     assert_eq!(read(&store, 0).await.unwrap(), b"ABCDe");
     assert!(store.read_batches(&before).await.unwrap().is_empty());
     publish(&store, "s", 5..6).await;
-    assert_eq!((read(&store, 3).await.unwrap(), stored_batches(&directory)), (b"Def".into(), 2));
+    assert_eq!((read(&store, 3).await.unwrap(), stored_batches(&store).await), (b"Def".into(), 2));
 
     replace(&store, 4, "EF").await;
-    assert_eq!((read(&store, 0).await.unwrap(), stored_batches(&directory)), (b"ABCDEF".into(), 2));
+    assert_eq!(
+        (read(&store, 0).await.unwrap(), stored_batches(&store).await),
+        (b"ABCDEF".into(), 2)
+    );
     let head = store.head("log").await.unwrap();
     assert_eq!((head.rows, head.bytes, head.compacted), (6, 6, 6));
     assert!(store.uncompacted().await.unwrap().is_empty());
 }
 
-#[tokio::test]
-async fn dropping_staged_rows_spares_the_published_ones_until_they_are_replaced() {
-    let (store, directory) = new_store().await;
+pub(super) async fn dropping_staged_rows_spares_the_published_ones_until_they_are_replaced(
+    site: &Site,
+) {
+    let store = site.open().await;
     for (first_row, rows) in [(0, "ab"), (2, "cde"), (5, "fg")] {
         stage(&store, "s", first_row, rows).await;
     }
     publish(&store, "s", 0..4).await;
     replace(&store, 0, "ABC").await;
     let _ = commit(&store, |txn| txn.drop_staged("log", "s")).await;
-    assert_eq!((read(&store, 0).await.unwrap(), stored_batches(&directory)), (b"ABCd".into(), 2));
+    assert_eq!((read(&store, 0).await.unwrap(), stored_batches(&store).await), (b"ABCd".into(), 2));
     replace(&store, 0, "WXYZ").await;
-    assert_eq!(stored_batches(&directory), 1);
+    assert_eq!(stored_batches(&store).await, 1);
 }
 
-#[tokio::test]
-async fn marks_and_times_lie_between_rows_and_trimmed_rows_are_an_error() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn marks_and_times_lie_between_rows_and_trimmed_rows_are_an_error(site: &Site) {
+    let store = site.open().await;
     stage(&store, "s", 0, "abcd").await;
     for row in 0..4 {
         let _ = commit(&store, |txn| txn.mark("log", "m").publish("log", "s", row..row + 1)).await;
@@ -71,18 +71,16 @@ async fn marks_and_times_lie_between_rows_and_trimmed_rows_are_an_error() {
     assert_eq!(read(&store, 2).await, Err(Error::Trimmed { position: 2, start: 3 }));
 }
 
-#[tokio::test]
-async fn the_sweep_takes_only_old_orphans_and_they_can_no_longer_be_committed() {
-    let (store, directory) = new_store().await;
+pub(super) async fn the_sweep_takes_only_old_orphans_and_they_can_no_longer_be_committed(
+    site: &Site,
+) {
+    let store = site.open().await;
     stage(&store, "s", 0, vec![1; 1 << 20]).await;
-    let unfinished = format!("{}#1", batch_files(&directory)[0].display());
-    fs::write(unfinished, "cut short").unwrap();
-    fs::write(directory.path().join("batches/notes.txt"), "not ours").unwrap();
     let orphan = store.prepare(vec![2; 1 << 20].into()).await.unwrap();
 
     assert_eq!(store.sweep(Duration::from_secs(3600)).await, Ok(0));
-    assert_eq!(store.sweep(Duration::ZERO).await, Ok(2));
-    assert_eq!(batch_files(&directory).len(), 2);
+    assert_eq!(store.sweep(Duration::ZERO).await, Ok(1));
+    assert_eq!(site.batch_files().await.len(), 1);
     let mut late = Txn::new();
     late.stage("log", "late", 0..1, orphan);
     assert_eq!(store.commit(late).await, Err(Error::Swept));

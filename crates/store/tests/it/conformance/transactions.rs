@@ -1,11 +1,11 @@
 use futures_util::future::join_all;
-use rowonce_store::{Outcome, Store, Txn};
+use rowonce_store::{Error, Outcome, Txn};
 
-use crate::{batch_files, commit, new_store, publish, read, stage};
+use crate::site::Site;
+use crate::{commit, publish, read, stage};
 
-#[tokio::test]
-async fn a_failed_guard_writes_nothing() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn a_failed_guard_writes_nothing(site: &Site) {
+    let store = site.open().await;
     assert_eq!(commit(&store, |txn| txn.guard("a", None).put("a", "1")).await, Outcome::Committed);
     let again = commit(&store, |txn| txn.put("b", "2").guard("a", None).put("a", "2")).await;
     assert_eq!(again, Outcome::Conflict);
@@ -13,9 +13,8 @@ async fn a_failed_guard_writes_nothing() {
     assert_eq!(store.get("b").await.unwrap(), None);
 }
 
-#[tokio::test]
-async fn a_recreated_record_does_not_satisfy_an_old_guard() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn a_recreated_record_does_not_satisfy_an_old_guard(site: &Site) {
+    let store = site.open().await;
     let _ = commit(&store, |txn| txn.put("a", "1")).await;
     let old = store.get("a").await.unwrap().unwrap();
     let _ = commit(&store, |txn| txn.delete("a")).await;
@@ -23,9 +22,8 @@ async fn a_recreated_record_does_not_satisfy_an_old_guard() {
     assert_eq!(commit(&store, |txn| txn.guard_unchanged(&old)).await, Outcome::Conflict);
 }
 
-#[tokio::test]
-async fn a_repeated_transaction_applies_once() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn a_repeated_transaction_applies_once(site: &Site) {
+    let store = site.open().await;
     stage(&store, "s", 0, "abc").await;
     let mut txn = Txn::new();
     txn.guard_log_end("log", 0).publish("log", "s", 0..3);
@@ -35,9 +33,8 @@ async fn a_repeated_transaction_applies_once() {
     assert_eq!(commit(&store, |txn| txn.guard_log_end("log", 0)).await, Outcome::Conflict);
 }
 
-#[tokio::test]
-async fn lists_page_in_key_order_within_their_prefix() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn lists_page_in_key_order_within_their_prefix(site: &Site) {
+    let store = site.open().await;
     for key in ["t/é", "t/b", "s/a", "t/a", "t0", "t/%"] {
         let _ = commit(&store, |txn| txn.put(key, "")).await;
     }
@@ -53,9 +50,8 @@ async fn lists_page_in_key_order_within_their_prefix() {
     assert_eq!(store.list("", "", 9).await.unwrap().len(), 2);
 }
 
-#[tokio::test]
-async fn readers_see_published_rows_only_in_publishing_order() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn readers_see_published_rows_only_in_publishing_order(site: &Site) {
+    let store = site.open().await;
     stage(&store, "lower", 0, "abc").await;
     stage(&store, "lower", 3, "def").await;
     stage(&store, "upper", 0, "XY").await;
@@ -71,9 +67,8 @@ async fn readers_see_published_rows_only_in_publishing_order() {
     assert_eq!((head.rows, head.bytes), (7, 8));
 }
 
-#[tokio::test]
-async fn an_impossible_write_fails_its_own_transaction_only() {
-    let (store, _directory) = new_store().await;
+pub(super) async fn an_impossible_write_fails_its_own_transaction_only(site: &Site) {
+    let store = site.open().await;
     stage(&store, "s", 0, "abc").await;
     let (mut bad, mut good) = (Txn::new(), Txn::new());
     bad.put("bad", "").publish("log", "s", 0..4);
@@ -85,42 +80,24 @@ async fn an_impossible_write_fails_its_own_transaction_only() {
     assert_eq!(store.head("log").await.unwrap().rows, 0);
 }
 
-#[tokio::test]
-async fn large_batches_survive_reopening_and_leave_with_their_log() {
-    let (store, directory) = new_store().await;
+pub(super) async fn large_batches_survive_reopening_and_leave_with_their_log(site: &Site) {
+    let store = site.open().await;
     let large = vec![7; 2 << 20];
     stage(&store, "s", 0, large.clone()).await;
     publish(&store, "s", 0..large.len() as u64).await;
     drop(store);
 
-    let store = Store::open(directory.path()).await.unwrap();
-    assert_eq!(batch_files(&directory).len(), 1);
+    let store = site.open().await;
+    assert_eq!(site.batch_files().await.len(), 1);
     assert!(read(&store, 0).await.unwrap() == large);
     let _ = commit(&store, |txn| txn.drop_log("log")).await;
-    assert_eq!(batch_files(&directory).len(), 0);
+    assert_eq!(site.batch_files().await.len(), 0);
     assert_eq!(store.head("log").await.unwrap().rows, 0);
 }
 
-#[tokio::test]
-async fn transactions_that_wait_together_share_a_sync() {
-    let (store, directory) = new_store().await;
-    // Holding the write lock keeps the first group waiting until all others are queued.
-    let other = rusqlite::Connection::open(directory.path().join("store.sqlite")).unwrap();
-    other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let put = async |key: u32| commit(&store, |txn| txn.put(&key.to_string(), "")).await;
-    let mut all = Box::pin(tokio::task::unconstrained(join_all((0..25).map(put))));
-    assert!(futures_util::FutureExt::now_or_never(&mut all).is_none());
-    other.execute_batch("ROLLBACK").unwrap();
-
-    assert_eq!(all.await, [Outcome::Committed; 25]);
-    assert!(store.groups_committed() <= 2, "{} syncs", store.groups_committed());
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn handles_that_open_and_write_at_once_lose_no_update() {
-    let directory = tempfile::TempDir::new().unwrap();
+pub(super) async fn handles_that_open_and_write_at_once_lose_no_update(site: &Site) {
     let count_to_20 = async |_| {
-        let store = Store::open(directory.path()).await.unwrap();
+        let store = site.open().await;
         let mut done = 0;
         while done < 20 {
             let record = store.get("n").await.unwrap();
@@ -133,4 +110,43 @@ async fn handles_that_open_and_write_at_once_lose_no_update() {
     };
     let stores = join_all((0..4).map(count_to_20)).await;
     assert_eq!(stores[0].get("n").await.unwrap().unwrap().value[..], [80]);
+}
+
+pub(super) async fn rows_that_several_handles_publish_at_once_each_get_a_position(site: &Site) {
+    let write = async |letter: u8| {
+        let (store, segment) = (site.open().await, letter.to_string());
+        stage(&store, &segment, 0, vec![letter; 15]).await;
+        for row in 0..15 {
+            publish(&store, &segment, row..row + 1).await;
+        }
+        store
+    };
+    let mut rows = read(&join_all(b"abc".map(write)).await[0], 0).await.unwrap();
+    rows.sort();
+    assert_eq!(rows, b"abc".map(|letter| [letter; 15]).concat());
+}
+
+pub(super) async fn of_two_that_guard_what_the_other_writes_only_one_holds(site: &Site) {
+    let (first, second) = (site.open().await, site.open().await);
+    for round in 0..25 {
+        let (a, b) = (format!("a{round}"), format!("b{round}"));
+        let outcomes = tokio::join!(
+            commit(&first, |txn| txn.guard(&a, None).put(&b, "")),
+            commit(&second, |txn| txn.guard(&b, None).put(&a, "")),
+        );
+        assert_ne!(outcomes.0, outcomes.1);
+    }
+}
+
+pub(super) async fn a_key_may_hold_any_text(site: &Site) {
+    let (store, key) = (site.open().await, "nul\0 '?1' \\x00 \u{10fffe}");
+    let _ = commit(&store, |txn| txn.put(key, "\0")).await;
+    assert_eq!(store.list("nul", "", 9).await.unwrap()[0].key, key);
+}
+
+pub(super) async fn a_newer_format_is_refused(site: &Site) {
+    let store = site.open().await;
+    site.tamper("UPDATE meta SET value = 2 WHERE name = 'format'");
+    assert!(matches!(site.try_open().await, Err(Error::NewerFormat { found: 2, .. })));
+    assert!(matches!(store.commit(Txn::new()).await, Err(Error::NewerFormat { found: 2, .. })));
 }

@@ -1,0 +1,79 @@
+//! `rowonce backup` and `rowonce restore`
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use rowonce_api::SecretKey;
+use rowonce_store::{Copied, Store};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::global::Global;
+use crate::{cluster, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The folder of the copy, which is itself an embedded store
+    folder: PathBuf,
+
+    #[command(flatten)]
+    store: cluster::Args,
+}
+
+pub(crate) async fn backup(Args { folder, store: args }: Args, global: &Global) -> Result<()> {
+    global.require_local("backup")?;
+    let is_free = match fs::read_dir(&folder) {
+        Ok(mut entries) => entries.next().is_none(),
+        Err(error) => error.kind() == io::ErrorKind::NotFound,
+    };
+    ensure!(is_free, "{} is in use; name a new folder for each copy", folder.display());
+    let (store, folder) = (args.open_existing(global).await?, std::path::absolute(folder)?);
+    output::note(format_args!("Copying the store in {} to {}", store.place(), folder.display()));
+
+    // Under another name until it is whole, so that no part of a copy passes for one.
+    let failed = || format!("cannot write {}; check its path and its parent's rights", folder.display());
+    let parent = folder.parent().with_context(failed)?;
+    fs::create_dir_all(parent).with_context(failed)?;
+    let unfinished = TempDir::with_prefix_in("rowonce-unfinished-", parent).with_context(failed)?;
+    let copy = Store::open(unfinished.path()).await?;
+    let copied = store.copy_to(&copy).await?;
+    let key = own_key(store.directory()).filter(|_| !args.is_given());
+    if let Some(key) = &key {
+        cluster::note_key(&copy, key).await?;
+    }
+    copy.close().await;
+    fs::rename(unfinished.path(), &folder).with_context(failed)?;
+    if cfg!(unix) {
+        fs::File::open(parent).and_then(|parent| parent.sync_all()).with_context(failed)?;
+    }
+    if key.is_some() || args.is_given() {
+        output::note("The secret key is not in the copy. Keep ROWONCE_SECRET_KEY or secret.key too.");
+    }
+    report(copied, global)
+}
+
+pub(crate) async fn restore(Args { folder, store }: Args, global: &Global) -> Result<()> {
+    global.require_local("restore")?;
+    ensure!(
+        Store::exists(&folder),
+        "there is no copy in {}; name a folder that `rowonce backup` has made",
+        folder.display()
+    );
+    let (copy, store) = (Store::open(&folder).await?, store.open(global).await?);
+    output::note(format_args!("Restoring {} to the store in {}", folder.display(), store.place()));
+    report(copy.copy_to(&store).await?, global)
+}
+
+/// The key of an embedded store, if it has one.
+fn own_key(directory: &Path) -> Option<SecretKey> {
+    let in_file = || fs::read_to_string(directory.join("secret.key")).ok();
+    SecretKey::new(&std::env::var("ROWONCE_SECRET_KEY").ok().or_else(in_file)?).ok()
+}
+
+fn report(Copied { records, batches, bytes }: Copied, global: &Global) -> Result<()> {
+    match global.json {
+        true => output::line(json!({"records": records, "batches": batches, "bytes": bytes})),
+        false => output::line(format_args!("Copied {records} records and {batches} batches of {bytes} bytes")),
+    }
+}

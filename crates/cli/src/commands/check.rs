@@ -1,0 +1,43 @@
+//! `rowonce check`
+
+use anyhow::{Result, ensure};
+use rowonce::LocalStore;
+use rowonce_store::{Checked, Damage};
+use serde_json::json;
+
+use crate::global::Global;
+use crate::{cluster, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    store: cluster::Args,
+}
+
+pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
+    global.require_local("check")?;
+    let store = args.store.open_existing(global).await?;
+    output::note(format_args!("Checking the store in {}", store.place()));
+    let Checked { records, batches, bytes, damage } =
+        match LocalStore::over(store.clone(), None).await {
+            Ok(store) => store.warehouse().check().await?,
+            // Even its settings are damaged.
+            Err(_) => store.check().await?,
+        };
+    if global.json {
+        let named = |Damage { log, what }: &Damage| json!({"table": log, "problem": what});
+        let damage: Vec<_> = damage.iter().map(named).collect();
+        output::line(json!({"records": records, "batches": batches, "bytes": bytes, "damage": damage}))?;
+    } else {
+        for Damage { log, what } in &damage {
+            output::line(format_args!("{}: {what}", log.as_deref().unwrap_or("the store")))?;
+        }
+        let verdict = if damage.is_empty() { ", and found no damage" } else { "" };
+        output::line(format_args!("Read {records} records and {batches} batches of {bytes} bytes{verdict}"))?;
+    }
+    ensure!(
+        damage.is_empty(),
+        "the store is damaged; restore it from a copy, or remove the tables named and load them afresh"
+    );
+    Ok(())
+}
