@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::shell::{self, cargo, command};
 
 /// These start the real binary. The others call the libraries.
-const OF_THE_BINARY: [&str; 12] = [
+const OF_THE_BINARY: [&str; 13] = [
     "9",
     "10",
     "11",
@@ -20,12 +20,13 @@ const OF_THE_BINARY: [&str; 12] = [
     "scheduler",
     "transaction",
     "transfer",
+    "cluster",
 ];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Rows of the table in docs/benchmarks.md, or `polls`, `delay`, `inference`, `memory`,
-    /// `scheduler`, `transaction` or `transfer` [default: all]
+    /// Rows of the table in docs/benchmarks.md, or `cluster`, `polls`, `delay`, `inference`,
+    /// `memory`, `scheduler`, `transaction` or `transfer` [default: all]
     rows: Vec<String>,
     /// Run the criterion benchmarks instead, which track one side over time
     #[arg(long, conflicts_with = "rows")]

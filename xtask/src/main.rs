@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod faults;
 mod fuzz;
 mod layers;
 mod lint;
@@ -32,6 +33,8 @@ enum Task {
     },
     /// Measure rowonce beside its peers, and fail if a target is missed
     Bench(bench::Args),
+    /// Put real nodes under load and faults, and check the history
+    Faults(faults::Args),
     /// Fuzz the parsers and the decoder
     Fuzz(fuzz::Args),
     /// Run millions of schedules of the writer against the stream, with faults and crashes
@@ -52,6 +55,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Codegen { check } => codegen::run(check),
         Task::Bench(args) => bench::run(&args),
         Task::Simulate(args) => simulate::run(&args),
+        Task::Faults(args) => faults::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
     }
 }

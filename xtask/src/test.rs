@@ -30,6 +30,11 @@ pub(crate) fn run() -> Result<()> {
         shell::run(&mut shell::command(built(&format!("examples/{example}")), ""))?;
     }
 
+    match missing.iter().find(|(server, _)| ["postgres", "minio"].contains(server)) {
+        Some((server, _)) => left_out.push(format!("the fault harness (it needs {server})")),
+        None => crate::faults::run_briefly()?,
+    }
+
     match Python::install() {
         Ok(python) => {
             let mut pytest = python.command("-m pytest --quiet tests/python");

@@ -1,6 +1,7 @@
 //! The `rowonce` command.
 
 mod allocator;
+mod cluster;
 mod commands;
 mod database;
 mod duration;
@@ -16,8 +17,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    cat, compact, groups, load, ls, objects, pipe, replicate, rm, schedule, selftest, serve, show,
-    tail, transfer, verify,
+    backup, cat, check, compact, groups, load, ls, objects, pipe, replicate, rm, schedule,
+    selftest, serve, show, tail, transfer, verify,
 };
 use global::Global;
 use rowonce::load::{InputError, LoadError};
@@ -70,7 +71,13 @@ enum Command {
     Schedule(schedule::Args),
     /// Rewrite the embedded store's tables as Parquet, and remove what has expired
     Compact(compact::Args),
-    /// Serve the embedded store over BigQuery's gRPC and REST APIs
+    /// Copy a store to a new folder, as of one moment, while it is in use
+    Backup(backup::Args),
+    /// Fill an empty store, embedded or of a cluster, from such a copy
+    Restore(backup::Args),
+    /// Verify every checksum and reference of a store, and name what is damaged
+    Check(check::Args),
+    /// Serve the embedded store, or be one node of a cluster, over BigQuery's gRPC and REST APIs
     Serve(serve::Args),
     /// Write a few rows in each mode to a destination, and check what it stores
     Selftest(selftest::Args),
@@ -118,6 +125,9 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Transfer(args) => transfer::run(*args, &global).await,
         Command::Schedule(args) => schedule::run(args, &global),
         Command::Compact(args) => compact::run(args, &global).await,
+        Command::Backup(args) => backup::backup(args, &global).await,
+        Command::Restore(args) => backup::restore(args, &global).await,
+        Command::Check(args) => check::run(args, &global).await,
         Command::Selftest(args) => selftest::run(args, &global).await,
         Command::Serve(args) => serve::run(args, &global).await,
     }

@@ -52,8 +52,8 @@ impl LocalStore {
 
     /// For the binary. No part of the API.
     #[doc(hidden)]
-    pub fn as_node(self, node: Node) -> Self {
-        Self { warehouse: self.warehouse.as_node(node), ..self }
+    pub fn into_node(self, node: Node) -> Self {
+        Self { warehouse: self.warehouse.into_node(node), ..self }
     }
 
     /// For the binary. No part of the API.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use prost::{Message, Name};
+use rowonce_api::lease::Leases;
 use rowonce_api::{Result, SecretKey, invalid};
 use rowonce_client::{Client, Ledger};
 use rowonce_wire::{Code, Status};
@@ -40,6 +41,8 @@ pub struct Options {
     pub parallel_runs: usize,
     /// A folder for lock files, which show the death of a process sooner than its lease does.
     pub lock_folder: Option<PathBuf>,
+    /// In a cluster, these spread the runs over the nodes and fence what they write.
+    pub leases: Option<Arc<dyn Leases>>,
     /// How often it looks for what other processes have done.
     pub tick: Duration,
     /// Tells the time.
@@ -113,6 +116,7 @@ impl Default for Options {
             attempts: 5,
             parallel_runs: 8,
             lock_folder: None,
+            leases: None,
             tick: Duration::from_millis(500),
             clock: Arc::new(Timestamp::now),
         }

@@ -6,13 +6,18 @@ use crate::Warehouse;
 
 impl Warehouse {
     /// Takes a lease before it compacts a table or runs a job.
-    pub fn as_node(self, node: Node) -> Self {
+    pub fn into_node(self, node: Node) -> Self {
         Self { node: Some(node), ..self }
     }
 
     /// The same tables, to which nothing can be written once the lease has gone.
     pub fn under(&self, lease: &Lease) -> Self {
         Self { store: lease.store(), ..self.clone() }
+    }
+
+    /// Whether the next call of a client may reach another process.
+    pub fn is_node(&self) -> bool {
+        self.node.is_some()
     }
 
     /// False while a node cannot reach its database.

@@ -31,6 +31,7 @@ mod streams;
 mod tests;
 mod turns;
 mod upkeep;
+mod uploads;
 mod workers;
 
 // The tests' helpers name this crate as an outsider does.
@@ -47,6 +48,7 @@ use rowonce_wire::{Code, Status};
 pub use data::{RowPage, RowRequest};
 pub use jobs::{QueryState, Upload};
 pub use upkeep::Upkeep;
+pub use uploads::SharedUpload;
 
 /// The region that datasets are in unless they name one.
 const DEFAULT_LOCATION: &str = "US";
@@ -157,10 +159,10 @@ impl Warehouse {
 
 /// A store's failure as a status. Only what passes without anyone's help is retried by clients.
 pub fn store_status(error: rowonce_store::Error) -> Status {
-    use rowonce_store::Error::{Closed, Damaged, Locked, Swept, Unavailable};
+    use rowonce_store::Error::{Closed, Damaged, Fenced, Locked, Swept, Unavailable};
     let code = match error {
         Damaged { .. } => Code::DataLoss,
-        Locked { .. } | Unavailable { .. } | Closed | Swept => Code::Unavailable,
+        Locked { .. } | Unavailable { .. } | Closed | Swept | Fenced => Code::Unavailable,
         _ => Code::FailedPrecondition,
     };
     Status::new(code, error)

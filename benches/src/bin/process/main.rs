@@ -1,5 +1,6 @@
 //! `process BINARY PART…`: measures the real binary, and exits with 1 if a target is missed.
 
+mod cluster;
 mod consume;
 mod durable;
 mod event;
@@ -19,7 +20,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 const USAGE: &str = "usage: process BINARY \
-                     [9|10|11|12|13|polls|delay|inference|memory|scheduler|transaction|transfer]…";
+    [9|10|11|12|13|cluster|polls|delay|inference|memory|scheduler|transaction|transfer]…";
 
 fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
@@ -39,6 +40,7 @@ fn main() -> Result<ExitCode> {
             "delay" => runtime.block_on(replicate::delay(binary))?,
             "transaction" => runtime.block_on(replicate::large_transaction(binary))?,
             "inference" => inference::all(binary)?,
+            "cluster" => runtime.block_on(cluster::throughput(binary))?,
             "memory" => runtime.block_on(memory::all(binary))?,
             "scheduler" => runtime.block_on(scheduler::all(binary))?,
             "transfer" => transfer::beside_load(binary)?,

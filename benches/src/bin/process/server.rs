@@ -37,6 +37,14 @@ impl Server {
         Self::start_in(binary, scratch(binary)?)
     }
 
+    /// A node of the cluster that these variables describe.
+    pub(crate) fn node(binary: &Path, variables: &[(&str, String)]) -> Result<Self> {
+        let folder = scratch(binary)?;
+        let mut serve = rowonce(binary, &folder);
+        serve.envs(variables.iter().cloned());
+        Self::launch(serve, folder)
+    }
+
     /// Another process on the same store.
     pub(crate) fn restarted(self, binary: &Path) -> Result<Self> {
         drop(self.process);
@@ -58,6 +66,10 @@ impl Server {
     fn start_in(binary: &Path, folder: TempDir) -> Result<Self> {
         let mut serve = rowonce(binary, &folder);
         serve.env("ROWONCE_FILES_ROOT", folder.path());
+        Self::launch(serve, folder)
+    }
+
+    fn launch(mut serve: Command, folder: TempDir) -> Result<Self> {
         serve.args(["serve", "--listen", "127.0.0.1:0", "--log", "warn"]).stdout(Stdio::piped());
         let (mut process, mut line) = (Running(serve.spawn()?), String::new());
         BufReader::new(process.0.stdout.take().context("no output")?).read_line(&mut line)?;

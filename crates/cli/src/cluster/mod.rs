@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use rowonce::{Client, LocalStore};
-use rowonce_api::SecretKey;
 use rowonce_api::lease::Leases;
 use rowonce_load::input::connect_bucket;
 use rowonce_replicate::source::TlsMode;
@@ -16,6 +15,7 @@ use rowonce_store::{Bucket, Login, Node, Store};
 
 pub(crate) use self::key::note_key;
 use crate::Usage;
+use crate::commands::serve::secret_key;
 use crate::database::url::{self, Engine};
 use crate::global::Global;
 
@@ -52,7 +52,9 @@ impl Args {
     /// The cluster's store, or else the embedded one. Either is created if it is missing.
     pub(crate) async fn open(&self, global: &Global) -> Result<Store> {
         Ok(match self.store.as_ref().zip(self.bucket.as_ref()) {
-            Some((store, url)) => Store::connect(login(store)?, bucket(url)?, &global.data()?).await?,
+            Some((store, url)) => {
+                Store::connect(login(store)?, bucket(url)?, &global.data()?).await?
+            }
             None => Store::open(global.data()?).await?,
         })
     }
@@ -64,7 +66,9 @@ impl Args {
             None => (global.data()?.display().to_string(), Store::exists(&global.data()?)),
         };
         if !exists {
-            bail!("there is no store in {place}; name one with --data, or with --store and --bucket");
+            bail!(
+                "there is no store in {place}; name one with --data, or with --store and --bucket"
+            );
         }
         self.open(global).await
     }
@@ -74,13 +78,12 @@ impl Args {
         &self,
         global: &Global,
         retention: Option<Duration>,
-        key: impl FnOnce(&LocalStore) -> Result<SecretKey>,
         is_new_key: bool,
     ) -> Result<Member> {
         let store = self.open(global).await?;
-        key::check(&store, &key(&LocalStore::over(store.clone(), None).await?)?, is_new_key).await?;
+        key::check(&store, &secret_key(store.directory())?, is_new_key).await?;
         let node = store.join().await?;
-        let store = LocalStore::over(store, retention).await?.as_node(node.clone());
+        let store = LocalStore::over(store, retention).await?.into_node(node.clone());
         Ok(Member { node, store })
     }
 }

@@ -32,7 +32,8 @@ pub(crate) async fn backup(Args { folder, store: args }: Args, global: &Global) 
     output::note(format_args!("Copying the store in {} to {}", store.place(), folder.display()));
 
     // Under another name until it is whole, so that no part of a copy passes for one.
-    let failed = || format!("cannot write {}; check its path and its parent's rights", folder.display());
+    let failed =
+        || format!("cannot write {}; check its path and its parent's rights", folder.display());
     let parent = folder.parent().with_context(failed)?;
     fs::create_dir_all(parent).with_context(failed)?;
     let unfinished = TempDir::with_prefix_in("rowonce-unfinished-", parent).with_context(failed)?;
@@ -48,7 +49,9 @@ pub(crate) async fn backup(Args { folder, store: args }: Args, global: &Global) 
         fs::File::open(parent).and_then(|parent| parent.sync_all()).with_context(failed)?;
     }
     if key.is_some() || args.is_given() {
-        output::note("The secret key is not in the copy. Keep ROWONCE_SECRET_KEY or secret.key too.");
+        output::note(
+            "The secret key is not in the copy. Keep ROWONCE_SECRET_KEY or secret.key too.",
+        );
     }
     report(copied, global)
 }
@@ -74,6 +77,8 @@ fn own_key(directory: &Path) -> Option<SecretKey> {
 fn report(Copied { records, batches, bytes }: Copied, global: &Global) -> Result<()> {
     match global.json {
         true => output::line(json!({"records": records, "batches": batches, "bytes": bytes})),
-        false => output::line(format_args!("Copied {records} records and {batches} batches of {bytes} bytes")),
+        false => output::line(format_args!(
+            "Copied {records} records and {batches} batches of {bytes} bytes"
+        )),
     }
 }

@@ -27,13 +27,17 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     if global.json {
         let named = |Damage { log, what }: &Damage| json!({"table": log, "problem": what});
         let damage: Vec<_> = damage.iter().map(named).collect();
-        output::line(json!({"records": records, "batches": batches, "bytes": bytes, "damage": damage}))?;
+        output::line(
+            json!({"records": records, "batches": batches, "bytes": bytes, "damage": damage}),
+        )?;
     } else {
         for Damage { log, what } in &damage {
             output::line(format_args!("{}: {what}", log.as_deref().unwrap_or("the store")))?;
         }
         let verdict = if damage.is_empty() { ", and found no damage" } else { "" };
-        output::line(format_args!("Read {records} records and {batches} batches of {bytes} bytes{verdict}"))?;
+        output::line(format_args!(
+            "Read {records} records and {batches} batches of {bytes} bytes{verdict}"
+        ))?;
     }
     ensure!(
         damage.is_empty(),

@@ -1,6 +1,8 @@
 //! One module for each command.
 
+pub(crate) mod backup;
 pub(crate) mod cat;
+pub(crate) mod check;
 pub(crate) mod compact;
 pub(crate) mod groups;
 pub(crate) mod load;

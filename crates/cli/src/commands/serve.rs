@@ -1,7 +1,7 @@
 //! `rowonce serve`
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 
 use super::transfer;
 use crate::global::{Global, read_file};
-use crate::{duration, output, signal};
+use crate::{cluster, duration, output, signal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,7 +26,7 @@ pub(crate) struct Args {
     listen: String,
 
     /// Start with no tables, and keep none afterwards, whatever --data says
-    #[arg(long)]
+    #[arg(long, conflicts_with = "store")]
     ephemeral: bool,
 
     /// Allow an address that other machines can reach, though no token is set
@@ -56,6 +56,13 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     transfers: transfer::Settings,
+
+    #[command(flatten)]
+    cluster: cluster::Args,
+
+    /// Make this node's secret key the cluster's, when the old one is lost
+    #[arg(long, requires = "store", help_heading = "For a cluster")]
+    new_secret_key: bool,
 }
 
 pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
@@ -74,19 +81,30 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     let scratch = args.ephemeral.then(|| TempDir::with_prefix("rowonce-")).transpose();
     let scratch = scratch.context("cannot make a temporary folder; check TMPDIR")?;
     let directory = scratch.as_ref().map_or_else(|| global.data(), |it| Ok(it.path().into()))?;
-    let store = LocalStore::open_idle(directory, args.retention).await?;
+    let member = match args.cluster.is_given() {
+        true => Some(args.cluster.join(global, args.retention, args.new_secret_key).await?),
+        false => None,
+    };
+    let store = match &member {
+        Some(member) => member.store.clone(),
+        None => LocalStore::open_idle(directory, args.retention).await?,
+    };
     store.warehouse().spawn_upkeep();
-    let (client, key) = (global.client_beside(&store).await?, secret_key(&store)?);
-    let transfers = args.transfers.for_server(global, &store, &client).await?;
+    let (client, key) = (global.client_beside(&store).await?, secret_key(store.directory())?);
+    let leases = member.as_ref().map(|member| member.leases(global, &client));
+    let transfers = args.transfers.for_server(global, &store, &client, leases.clone()).await?;
     let stop = signal::stop()?;
     output::line(format_args!("listening on {}", server.url()))?;
     start_logging(args.log);
-    tracing::info!(data = %store.directory().display(), "serving");
+    tracing::info!(data = %store.place(), "serving");
     if !global.is_local() {
         tracing::info!(destination = client.destination(), "streams and transfers write there");
     }
-    let datastream =
-        Datastream::open(Arc::new(store.clone()), ClientCalls::clone(&client), key).await;
+    let (checkpoints, client) = (Arc::new(store.clone()), ClientCalls::clone(&client));
+    let datastream = match leases {
+        Some(leases) => Datastream::join(checkpoints, client, key, leases),
+        None => Datastream::open(checkpoints, client, key).await,
+    };
     let server = server.with_datastream(datastream.clone()).with_transfers(transfers.clone());
     // Runs and streams drain first, since their destination may be this very port.
     let drained = async {
@@ -94,15 +112,18 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         datastream.shutdown().await;
     };
     server.run(store.warehouse().clone(), drained).await;
+    if let Some(member) = member {
+        member.leave().await;
+    }
     Ok(())
 }
 
-pub(super) fn secret_key(store: &LocalStore) -> Result<SecretKey> {
+pub(crate) fn secret_key(directory: &Path) -> Result<SecretKey> {
     match std::env::var_os("ROWONCE_SECRET_KEY") {
         Some(text) => {
             SecretKey::new(&text.to_string_lossy()).context("ROWONCE_SECRET_KEY is too weak")
         }
-        None => Ok(SecretKey::in_file(store.directory().join("secret.key"))),
+        None => Ok(SecretKey::in_file(directory.join("secret.key"))),
     }
 }
 

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod add_columns;
+mod backup;
 mod bad_input;
 mod buckets;
 mod crash;
@@ -19,6 +20,7 @@ mod load;
 mod nson;
 mod pipe;
 mod postgres_commands;
+mod postgres_minio_cluster;
 mod replace;
 mod replicate_crash;
 mod round_trip;

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use rowonce_api::lease::{ASK_EVERY, Lease};
 use rowonce_wire::datastream::Stream;
@@ -186,13 +186,13 @@ impl Api {
             tokio::select! {
                 _ = stop.wait_for(|&it| it) => {}
                 () = outdated => {}
-                () = lease.map_or_else(|| Box::pin(pending()) as _, Lease::unwanted) => {}
+                Some(()) = OptionFuture::from(lease.map(Lease::unwanted)) => {}
             }
         };
         tracing::info!(stream = name, "replicating");
         tokio::select! {
             biased;
-            () = lease.map_or_else(|| Box::pin(pending()) as _, Lease::lost) => Ok(Some(Ok(()))),
+            Some(()) = OptionFuture::from(lease.map(Lease::lost)) => Ok(Some(Ok(()))),
             outcome = replicator.run(Until::Stopped, end) => Ok(Some(outcome)),
             never = post.mirror(&name, &replicator) => match never {},
         }

@@ -86,6 +86,9 @@ pub struct Scope {
     pub mode: Mode,
     /// About how many rows of a backfill lie between two [`Piece::Resume`].
     pub chunk_rows: u64,
+    /// Under a lease, a number for the stream. The connection of a frozen node that read the log
+    /// under the same number is then ended.
+    pub successor_of: Option<u64>,
 }
 
 /// Which rows of a snapshot to read.
@@ -171,7 +174,7 @@ pub enum Verdict {
 impl Scope {
     /// With chunks of the usual size.
     pub fn new(selection: Selection, mode: Mode) -> Self {
-        Self { selection, mode, chunk_rows: 250_000 }
+        Self { selection, mode, chunk_rows: 250_000, successor_of: None }
     }
 }
 

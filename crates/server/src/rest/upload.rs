@@ -1,5 +1,7 @@
 //! Receives the file of a load job, in one multipart request or in a resumable upload.
 
+mod shared;
+
 use std::collections::HashMap;
 use std::io::{self, SeekFrom};
 use std::sync::Arc;
@@ -33,6 +35,9 @@ pub(crate) struct Uploads(Mutex<HashMap<String, (Instant, SharedUpload)>>);
 
 type SharedUpload = Arc<tokio::sync::Mutex<Upload>>;
 
+/// The first byte and the total, where they are not `*`.
+type Range = (Option<u64>, Option<u64>);
+
 struct Upload {
     job: Value,
     /// None once the job is inserted.
@@ -50,7 +55,10 @@ pub(super) fn routes() -> Router<App> {
 
 async fn upload(State(app): State<App>, call: Call, request: Request) -> Answer {
     match &*call.parameters.upload_type {
-        _ if !call.parameters.upload_id.is_empty() => resume(&app, &call, request).await,
+        _ if !call.parameters.upload_id.is_empty() => match app.warehouse.is_node() {
+            true => shared::resume(&app, &call, request).await,
+            false => resume(&app, &call, request).await,
+        },
         "resumable" => begin(&app, &call, request).await,
         "multipart" => multipart(&app, &call, request).await,
         _ => Err(invalid("uploadType must be multipart or resumable")),
@@ -78,6 +86,17 @@ async fn begin(app: &App, call: &Call, request: Request) -> Answer {
     let (head, body) = request.into_parts();
     let (job, id) = (json_body(body).await?, format!("{:032x}", fastrand::u128(..)));
     app.warehouse.check_load_job(&call.names.project, &job).await?;
+    let host = head.uri.authority().map_or(header(&head.headers, HOST.as_str()), |it| it.as_str());
+    let url =
+        format!("{}://{host}{}?uploadType=resumable&upload_id={id}", app.scheme, head.uri.path());
+    match app.warehouse.is_node() {
+        true => app.warehouse.begin_upload(&id, job).await?,
+        false => keep(app, id, job)?,
+    }
+    Ok([(LOCATION, url)].into_response())
+}
+
+fn keep(app: &App, id: String, job: Value) -> Result<(), Failure> {
     let upload = Upload { job, file: Some(Spool::new()?) };
     let mut open = app.uploads.0.lock();
     // A finished one is kept only for a client that missed its answer.
@@ -88,11 +107,8 @@ async fn begin(app: &App, call: &Call, request: Request) -> Answer {
         let problem = format!("{MAX_OPEN_UPLOADS} uploads are open; finish some first");
         return Err(Status::new(Code::ResourceExhausted, problem).into());
     }
-    open.insert(id.clone(), (Instant::now(), Arc::new(upload.into())));
-    let host = head.uri.authority().map_or(header(&head.headers, HOST.as_str()), |it| it.as_str());
-    let url =
-        format!("{}://{host}{}?uploadType=resumable&upload_id={id}", app.scheme, head.uri.path());
-    Ok([(LOCATION, url)].into_response())
+    open.insert(id, (Instant::now(), Arc::new(upload.into())));
+    Ok(())
 }
 
 async fn resume(app: &App, call: &Call, request: Request) -> Answer {
@@ -104,25 +120,12 @@ async fn resume(app: &App, call: &Call, request: Request) -> Answer {
     let mut upload = found.ok_or_else(gone)?.lock_owned().await;
     let Some(file) = &mut upload.file else { return Ok(reply(&upload.job)) };
     let (head, body) = request.into_parts();
-    let range = head.headers.contains_key(CONTENT_RANGE).then(|| {
-        parse_range(header(&head.headers, CONTENT_RANGE.as_str()))
-            .ok_or_else(|| invalid("write the Content-Range as `bytes FIRST-LAST/TOTAL`"))
-    });
-    let range = range.transpose()?;
+    let range = content_range(&head.headers)?;
     if let Some(first) = range.map_or(Some(0), |(first, _)| first) {
         file.write(first, body.into_data_stream()).await?;
     }
-    match range.map_or(Some(file.bytes), |(_, total)| total) {
-        Some(total) if total == file.bytes => {}
-        Some(total) if total < file.bytes => return Err(invalid("more bytes came than the total")),
-        _ => {
-            let have = file.bytes.checked_sub(1).map(|last| [(RANGE, format!("bytes=0-{last}"))]);
-            // Go's client asks for this, since its HTTP library would follow a 308.
-            return Ok(match head.headers.contains_key("x-guploader-no-308") {
-                true => ([("x-http-status-code-override", "308")], have, ()).into_response(),
-                false => (StatusCode::PERMANENT_REDIRECT, have, ()).into_response(),
-            });
-        }
+    if let Some(answer) = incomplete(&head.headers, range, file.bytes) {
+        return answer;
     }
     let path = file.name.path().to_owned();
     let job = load::run(app, &call.names.project, &upload.job, &path).await?;
@@ -130,8 +133,31 @@ async fn resume(app: &App, call: &Call, request: Request) -> Answer {
     Ok(reply(&upload.job))
 }
 
-/// The first byte and the total, where they are not `*`.
-fn parse_range(range: &str) -> Option<(Option<u64>, Option<u64>)> {
+/// The answer to a part, unless the file is whole with these bytes.
+fn incomplete(headers: &HeaderMap, range: Option<Range>, bytes: u64) -> Option<Answer> {
+    match range.map_or(Some(bytes), |(_, total)| total) {
+        Some(total) if total == bytes => None,
+        Some(total) if total < bytes => Some(Err(invalid("more bytes came than the total"))),
+        _ => {
+            let have = bytes.checked_sub(1).map(|last| [(RANGE, format!("bytes=0-{last}"))]);
+            // Go's client asks for this, since its HTTP library would follow a 308.
+            Some(Ok(match headers.contains_key("x-guploader-no-308") {
+                true => ([("x-http-status-code-override", "308")], have, ()).into_response(),
+                false => (StatusCode::PERMANENT_REDIRECT, have, ()).into_response(),
+            }))
+        }
+    }
+}
+
+fn content_range(headers: &HeaderMap) -> Result<Option<Range>, Failure> {
+    let range = headers.contains_key(CONTENT_RANGE).then(|| {
+        parse_range(header(headers, CONTENT_RANGE.as_str()))
+            .ok_or_else(|| invalid("write the Content-Range as `bytes FIRST-LAST/TOTAL`"))
+    });
+    range.transpose()
+}
+
+fn parse_range(range: &str) -> Option<Range> {
     let (bytes, total) = range.strip_prefix("bytes ")?.split_once('/')?;
     let number = |text: &str| if text == "*" { Some(None) } else { text.parse().ok().map(Some) };
     Some((number(bytes.split('-').next()?)?, number(total)?))
@@ -159,7 +185,6 @@ impl Spool {
         self.bytes = at;
         file.set_len(at).await.map_err(cannot_spool)?;
         file.seek(SeekFrom::Start(at)).await.map_err(cannot_spool)?;
-        let stalled = |_| invalid(format_args!("the upload paused for {LONGEST_PAUSE:?}"));
         let received = async {
             while let Some(chunk) =
                 tokio::time::timeout(LONGEST_PAUSE, chunks.next()).await.map_err(stalled)?
@@ -175,6 +200,10 @@ impl Spool {
         }
         Ok(())
     }
+}
+
+fn stalled(_: tokio::time::error::Elapsed) -> Failure {
+    invalid(format_args!("the upload paused for {LONGEST_PAUSE:?}"))
 }
 
 fn cannot_spool(error: io::Error) -> Failure {

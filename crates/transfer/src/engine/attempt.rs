@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use rowonce_api::{Result, invalid};
 use rowonce_wire::transfer::TransferMessage;
 use rowonce_wire::{Code, DatasetName};
@@ -33,7 +34,12 @@ impl Service {
         let (outcome, messages) = match self.prepare(&claimed, stop.subscribe()).await {
             Ok(run) => {
                 let mut log = Log { run, taken: 0 };
-                (self.supervise(&claimed, &mut log, &stop, closing).await, log.take())
+                let lost = claimed.lease.as_ref().map(|lease| lease.lost());
+                let outcome = tokio::select! {
+                    Some(()) = OptionFuture::from(lost) => Outcome::Interrupted,
+                    outcome = self.supervise(&claimed, &mut log, &stop, closing) => outcome,
+                };
+                (outcome, log.take())
             }
             Err(status) => (Outcome::Returned(Err(status.into())), Vec::new()),
         };
@@ -43,12 +49,12 @@ impl Service {
     }
 
     async fn prepare(&self, claimed: &Claimed, stop: watch::Receiver<bool>) -> Result<Run> {
-        let Claimed { claim, config, run } = claimed;
+        let Claimed { claim, config, run, lease } = claimed;
         let scope = |prefix: String| Arc::new(Scope::new(&self.store, &prefix, claim));
         Ok(Run(Arc::new(Attempt {
             name: run.run.name.clone(),
             run_time: time::instant(time::from_proto(run.run.run_time)),
-            client: self.client.clone(),
+            client: lease.as_ref().map_or_else(|| self.client.clone(), |lease| lease.client()),
             dataset: DatasetName::new(config.project(), run.dataset()).map_err(invalid)?,
             params: self.unseal(&config.config.name, run.run.params.as_ref(), &run.sealed).await?,
             credentials: config.grant.as_ref().map(|key| self.credentials(key)),

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rowonce_api::Result;
+use rowonce_api::lease::Lease;
 use rowonce_wire::transfer::transfer_message::MessageSeverity as Severity;
 use rowonce_wire::transfer::{TransferMessage, TransferState};
 use rowonce_wire::{Code, Status};
@@ -25,11 +26,12 @@ pub(super) struct Claimed {
     pub(super) claim: Claim,
     pub(super) config: SavedConfig,
     pub(super) run: SavedRun,
+    pub(super) lease: Option<Box<dyn Lease>>,
 }
 
 impl Service {
     pub(super) async fn claim(&self, id: &str) -> Result<Start> {
-        let mut txn = self.store.begin();
+        let (mut txn, mut lease) = (self.store.begin(), None);
         loop {
             let now = self.now();
             let is_ready = |it: &SavedConfig| it.agenda.poll_start().is_some_and(|at| at <= now);
@@ -59,12 +61,19 @@ impl Service {
                 (run.run.start_time, run.sealed) = (time::to_proto(now), config.sealed.clone());
                 txn.save_run(&mut config, &mut run, TransferState::Running, now);
             }
+            if let (Some(leases), None) = (&self.options.leases, &lease) {
+                lease =
+                    leases.acquire("transfers", &format!("{}/{id}", self.options.realm)).await?;
+                if lease.is_none() {
+                    return Ok(Start::NotNow);
+                }
+            }
             self.presence.renew(now).await?;
             config.agenda.handle_start(run.id(), self.presence.id(), now);
             txn.save_config(&config);
             if txn.commit().await? {
                 let claim = config.claim().expect("it has just been made");
-                return Ok(Start::Claimed(Box::new(Claimed { claim, config, run })));
+                return Ok(Start::Claimed(Box::new(Claimed { claim, config, run, lease })));
             }
         }
     }

@@ -13,6 +13,7 @@ use crate::records::{
     Read, SESSIONS_PREFIX, STAGINGS_PREFIX, SessionRecord, StagingRecord, StreamRecord,
     TableRecord, now_micros,
 };
+use crate::uploads::{SharedUpload, UPLOADS_PREFIX};
 use crate::{Warehouse, micros};
 
 /// A stored session or job may hold a megabyte of SQL.
@@ -56,6 +57,11 @@ impl Warehouse {
             now - staging.active_micros >= micros(self.options.orphan_grace)
         };
         done.abandoned_writes += self.remove_where(STAGINGS_PREFIX, PAGE, staging).await?;
+        let upload = |upload: &Read<SharedUpload>, txn: &mut Txn| {
+            txn.drop_log(&upload.key);
+            now - upload.active_micros >= micros(self.options.orphan_grace)
+        };
+        done.abandoned_writes += self.remove_where(UPLOADS_PREFIX, SESSIONS_PAGE, upload).await?;
         // A table that fails holds up neither the others nor the sweep.
         let mut tables = Tables::default();
         while let Some((name, table)) = tables.next(self).await? {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rowonce::{Checkpoints, Client, ClientCalls, LocalStore};
+use rowonce_api::lease::Leases;
 use rowonce_transfer::{Options, Transfers, Webhook, sources};
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,7 @@ impl Settings {
         global: &Global,
         store: &LocalStore,
         client: &Client,
+        leases: Option<Arc<dyn Leases>>,
     ) -> Result<Transfers> {
         let served = Served {
             format: FORMAT,
@@ -66,7 +68,8 @@ impl Settings {
             http_sources: self.transfer_sources.as_ref().map(absolute).transpose()?,
             has_webhook: self.transfer_webhook.is_some(),
         };
-        let transfers = open(store, client, self.options(global, store, false)?)?;
+        let transfers =
+            open(store, client, Options { leases, ..self.options(global, store, false)? })?;
         let (key, new) = (served_key(global), serde_json::to_vec(&served)?);
         let old = store.get(&key).await.map_err(|error| anyhow!(error))?;
         store.compare_and_swap(&key, old.as_deref(), Some(&new)).await.map_err(|it| anyhow!(it))?;
@@ -116,7 +119,7 @@ impl Settings {
 }
 
 fn open(store: &LocalStore, client: &Client, options: Options) -> Result<Transfers> {
-    let (client, key) = (ClientCalls::clone(client), secret_key(store)?);
+    let (client, key) = (ClientCalls::clone(client), secret_key(store.directory())?);
     Ok(Transfers::new(Arc::new(store.clone()), client, key, options)?)
 }
 

@@ -1,0 +1,317 @@
+//! Real nodes on real PostgreSQL and MinIO. The fault harness has them under load.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use rowonce::consumer::Start;
+use rowonce::{Client, MemoryCheckpoints};
+use rowonce_testbed::{Link, Minio, Postgres};
+use serde_json::{Value, json};
+
+use crate::support::{Ended, Folder, Server, bulky_csv};
+
+const KEY: &str = "a key for tests, with enough characters";
+const HERE: &str = "/v1/projects/local/locations/local";
+
+static MINIO: LazyLock<Minio> = LazyLock::new(Minio::start);
+static CERTIFICATE: LazyLock<[String; 2]> = LazyLock::new(|| {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    [made.cert.pem(), made.signing_key.serialize_pem()]
+});
+static POSTGRES: LazyLock<Postgres> = LazyLock::new(|| {
+    let builder = Postgres::builder().setting("fsync", "on").tls(&CERTIFICATE[0], &CERTIFICATE[1]);
+    // Logging in by SCRAM is slow in a debug build.
+    builder.access_rule("hostnossl all postgres all trust").start()
+});
+
+struct Cluster {
+    folder: Folder,
+    database: String,
+    bucket: String,
+}
+
+impl Cluster {
+    fn new() -> Self {
+        let bucket = format!("s3://{}/a/path", MINIO.create_bucket());
+        Self { folder: Folder::new(), database: POSTGRES.create_database(), bucket }
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut command = self.folder.command(words);
+        command.envs(MINIO.variables()).env("ROWONCE_SECRET_KEY", KEY);
+        command.env("ROWONCE_STORE", format!("{}?sslmode=disable", POSTGRES.url(&self.database)));
+        command.env("ROWONCE_BUCKET", &self.bucket);
+        command
+    }
+
+    fn serve(&self, name: &str) -> Command {
+        self.command(&format!("serve --listen 127.0.0.1:0 --data {name}"))
+    }
+
+    fn start(&self, name: &str, mut serve: Command) -> Server {
+        serve.stderr(File::create(self.folder.path(&format!("{name}.log"))).unwrap());
+        Server::start(serve)
+    }
+
+    fn node(&self, name: &str) -> Server {
+        self.start(name, self.serve(name))
+    }
+
+    fn signal(&self, node: &Server, name: &str) {
+        let kill = format!("kill -{name} {}", node.process.0.id());
+        assert!(self.folder.program("/bin/sh").args(["-c", &kill]).status().unwrap().success());
+    }
+}
+
+fn ended(command: &mut Command) -> Ended {
+    command.output().unwrap().into()
+}
+
+fn port(node: &Server) -> u16 {
+    node.url.rsplit(':').next().unwrap().parse().unwrap()
+}
+
+/// The head and the body of the answer. `headers` end with their line breaks.
+fn http(node: &Server, call: &str, headers: &str, body: &str) -> (String, Value) {
+    let (mut socket, mut answer) = (TcpStream::connect(node.address()).unwrap(), String::new());
+    let head = format!("Host: {}\r\nContent-Length: {}\r\n{headers}", node.address(), body.len());
+    socket.write_all(format!("{call} HTTP/1.0\r\n{head}\r\n{body}").as_bytes()).unwrap();
+    socket.read_to_string(&mut answer).unwrap();
+    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+    (head.into(), serde_json::from_str(body).unwrap_or_default())
+}
+
+#[track_caller]
+fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never came about that {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_stream_and_a_consumer_move_between_nodes_at_every_step() {
+    let cluster = Cluster::new();
+    let nodes = ["a", "b"].map(|name| cluster.node(name));
+    let link = Link::to(&[port(&nodes[0])]);
+    let mut order = nodes.iter().cycle();
+    let mut move_on = || {
+        link.retarget(&[port(order.next().unwrap())]);
+        link.sever();
+    };
+    let client = Client::connect(&format!("http://127.0.0.1:{}", link.port())).await.unwrap();
+    let builder =
+        client.writer::<Value>("d.t").create_with(&"id:INT64,text:STRING".parse().unwrap());
+    let mut writer = builder.exactly_once(MemoryCheckpoints::new()).await.unwrap();
+    let consumer = client.consumer("g").table("d.t", Start::Earliest).manual_commit();
+    let mut consumer = consumer.build().await.unwrap();
+    for id in 0..5 {
+        move_on();
+        writer.write(&json!({"id": id, "text": "x".repeat(100_000 * id)})).await.unwrap();
+        writer.flush().await.unwrap();
+        move_on();
+        writer.checkpoint(id.to_string()).await.unwrap();
+        move_on();
+        let bundle = consumer.poll(9, Duration::from_secs(20)).await.unwrap();
+        let rows = bundle.records().map(|it| it.unwrap().row::<Value>().unwrap().unwrap());
+        assert_eq!(rows.map(|row| row["id"].clone()).collect::<Vec<_>>(), [id]);
+        move_on();
+        consumer.commit_bundle(&bundle).await.unwrap();
+        move_on();
+    }
+    for node in &nodes {
+        assert_eq!(cluster.folder.column(&format!("d.t --to {}", node.url), "id"), [0, 1, 2, 3, 4]);
+    }
+}
+
+#[test]
+fn each_part_of_an_upload_may_reach_another_node() {
+    let cluster = Cluster::new();
+    let [a, b] = ["a", "b"].map(|name| cluster.node(name));
+    http(
+        &a,
+        "POST /bigquery/v2/projects/local/datasets",
+        "",
+        r#"{"datasetReference": {"datasetId": "d"}}"#,
+    );
+    let job = json!({"jobReference": {"jobId": "j"}, "configuration": {"load": {
+        "destinationTable": {"projectId": "local", "datasetId": "d", "tableId": "t"},
+        "schema": {"fields": [{"name": "id", "type": "INT64"}]}}}});
+    let begin = "POST /upload/bigquery/v2/projects/local/jobs?uploadType=resumable";
+    let (head, _) = http(&b, begin, "", &job.to_string());
+    let url = head.lines().find_map(|line| line.strip_prefix("location: ")).expect(&head);
+    let put = format!("PUT {}", url.strip_prefix(&b.url).unwrap());
+    let part =
+        |node, range, body| http(node, &put, &format!("Content-Range: bytes {range}\r\n"), body);
+    assert!(part(&a, "0-3/*", "1\n2\n").0.contains("bytes=0-3"));
+    assert!(part(&b, "2-5/*", "2\n3\n").0.contains("bytes=0-5"));
+    assert!(part(&a, "7-8/*", "9\n").0.contains(" 400 "));
+    assert_eq!(part(&a, "6-7/8", "4\n").1["jobReference"]["jobId"], "j");
+    assert_eq!(part(&b, "*/8", "").1["jobReference"]["jobId"], "j");
+    let job = || http(&b, "GET /bigquery/v2/projects/local/jobs/j", "", "").1;
+    until("the job ends", || job()["status"]["state"] == "DONE");
+    assert_eq!(cluster.folder.column(&format!("d.t --to {}", b.url), "id"), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_stream_leaves_a_frozen_node_which_then_changes_nothing() {
+    let (cluster, source) = (Cluster::new(), POSTGRES.create_database());
+    let sql = |script: &str| POSTGRES.sql(&source, script);
+    sql(&format!(
+        "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION p FOR ALL TABLES;
+         SELECT pg_create_logical_replication_slot('{source}', 'pgoutput')"
+    ));
+    let change = |node: &Server, call: &str, body: Value| {
+        let (verb, path) = call.split_once(' ').unwrap();
+        let (_, mut operation) =
+            http(node, &format!("{verb} {HERE}/{path}"), "", &body.to_string());
+        let get = format!(
+            "GET /v1/{}",
+            operation["name"].as_str().unwrap_or_else(|| panic!("{operation}"))
+        );
+        until("the operation ends", || {
+            operation = http(node, &get, "", "").1;
+            operation["done"] == true
+        });
+        assert!(operation["error"].is_null(), "{operation}");
+    };
+    let first = cluster.node("first");
+    let login = json!({"hostname": "127.0.0.1", "port": POSTGRES.port(), "database": source,
+        "username": Postgres::USER, "password": Postgres::PASSWORD});
+    let profile = |id| format!("{}/connectionProfiles/{id}", &HERE[4..]);
+    change(
+        &first,
+        "POST connectionProfiles?connectionProfileId=s",
+        json!({"displayName": "s", "postgresqlProfile": login}),
+    );
+    change(
+        &first,
+        "POST connectionProfiles?connectionProfileId=d",
+        json!({"displayName": "d", "bigqueryProfile": {}}),
+    );
+    change(
+        &first,
+        "POST streams?streamId=s",
+        json!({"displayName": "s", "backfillAll": {},
+        "sourceConfig": {"sourceConnectionProfile": profile("s"),
+            "postgresqlSourceConfig": {"replicationSlot": source, "publication": "p"}},
+        "destinationConfig": {"destinationConnectionProfile": profile("d"),
+            "bigqueryDestinationConfig": {"dataFreshness": "0s", "singleTargetDataset": {"datasetId": "d"}}}}),
+    );
+    change(&first, "POST streams/s:run", json!({}));
+    let rows =
+        |node: &Server| cluster.folder.run(&format!("cat d.public_t --to {}", node.url)).stdout;
+    until("the table is copied", || rows(&first) == "{\"id\":1}\n");
+
+    let second = cluster.node("second");
+    cluster.signal(&first, "STOP");
+    // The frozen node's socket takes this row in, and it has not heard of the delete.
+    sql("INSERT INTO t VALUES (2)");
+    until("the stream moves", || rows(&second).contains('2'));
+    sql("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3)");
+    until("the changes arrive", || rows(&second) == "{\"id\":1}\n{\"id\":3}\n");
+
+    cluster.signal(&first, "CONT");
+    change(&first, "PATCH streams/s?updateMask=state", json!({"state": "PAUSED"}));
+    let stream = http(&second, &format!("GET {HERE}/streams/s"), "", "").1;
+    assert_eq!((&stream["state"], &stream["errors"]), (&json!("PAUSED"), &Value::Null));
+    let is_active = format!("SELECT active FROM pg_replication_slots WHERE slot_name = '{source}'");
+    until("no node reads the slot", || sql(&is_active) == "f");
+    assert_eq!(rows(&first), "{\"id\":1}\n{\"id\":3}\n");
+}
+
+#[test]
+fn a_node_needs_the_key_of_the_first_one() {
+    let cluster = Cluster::new();
+    let mut first = cluster.serve("first");
+    first.env_remove("ROWONCE_SECRET_KEY");
+    let _first = cluster.start("first", first);
+    for other in
+        [&mut cluster.serve("other"), cluster.serve("other").env_remove("ROWONCE_SECRET_KEY")]
+    {
+        ended(other).fails(1, &["lacks the secret key", "ROWONCE_SECRET_KEY", "secret.key"]);
+    }
+    let mut second = cluster.serve("second");
+    second.env("ROWONCE_SECRET_KEY", cluster.folder.read("first/secret.key"));
+    cluster.start("second", second);
+
+    let mut renewing = cluster.serve("third");
+    renewing.arg("--new-secret-key");
+    cluster.start("third", renewing);
+    cluster.node("fourth");
+}
+
+#[test]
+fn tls_is_verified_and_no_refusal_repeats_a_password() {
+    let cluster = Cluster::new();
+    cluster.folder.write("ca.pem", &CERTIFICATE[0]);
+    cluster.folder.write_certificate();
+    let serve = |password: &str, query: &str| {
+        let (mut serve, port, database) = (cluster.serve("a"), POSTGRES.port(), &cluster.database);
+        serve.env(
+            "ROWONCE_STORE",
+            format!("postgres://postgres{password}@127.0.0.1:{port}/{database}?{query}"),
+        );
+        serve.env("PGPASSWORD", Postgres::PASSWORD);
+        serve
+    };
+    ended(&mut serve("", "sslmode=verify-full&sslrootcert=cert.pem"))
+        .fails(1, &["certificate", "sslmode"]);
+    let refused = ended(&mut serve(":hunter2", "sslmode=require"));
+    refused.fails(1, &["password authentication failed"]);
+    assert!(!refused.stderr.contains("hunter2"));
+    ended(cluster.serve("a").env("ROWONCE_BUCKET", "/srv")).fails(2, &["s3://NAME"]);
+    ended(cluster.serve("a").env("AWS_SECRET_ACCESS_KEY", "wrong")).fails(1, &["credentials"]);
+
+    let _node = cluster.start("a", serve("", "sslmode=verify-full&sslrootcert=ca.pem"));
+    let encrypted = "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
+                     WHERE application_name = 'rowonce' AND datname = current_database()";
+    assert_eq!(POSTGRES.sql(&cluster.database, encrypted), "t");
+}
+
+#[test]
+fn an_embedded_store_moves_to_a_cluster_and_back() {
+    let cluster = Cluster::new();
+    let folder = &cluster.folder;
+    folder.write("a.csv", bulky_csv(600));
+    folder.ok("load d.t a.csv");
+    ended(folder.command("backup first").env("ROWONCE_SECRET_KEY", KEY)).success();
+    ended(&mut cluster.command("check")).fails(1, &["there is no store in postgres://"]);
+    ended(&mut cluster.command("restore first")).success();
+    ended(cluster.serve("a").env("ROWONCE_SECRET_KEY", KEY.repeat(2)))
+        .fails(1, &["lacks the secret key"]);
+
+    let node = cluster.node("a");
+    folder.ok(&format!("load d.more a.csv --to {}", node.url));
+    assert!(ended(&mut cluster.command("check")).success().contains("no damage"));
+    ended(&mut cluster.command("backup second")).success();
+    for table in ["d.t", "d.more"] {
+        assert_eq!(folder.ok(&format!("cat {table} --data second")), folder.ok("cat d.t"));
+    }
+    ended(&mut cluster.command("restore first")).fails(1, &["holds one already"]);
+}
+
+#[test]
+fn a_node_says_that_it_is_cut_off_and_comes_back_by_itself() {
+    let (cluster, link) = (Cluster::new(), Link::to(&[POSTGRES.port()]));
+    let mut serve = cluster.serve("a");
+    let url = format!(
+        "postgres://postgres@127.0.0.1:{}/{}?sslmode=disable",
+        link.port(),
+        cluster.database
+    );
+    serve.env("ROWONCE_STORE", url);
+    let node = cluster.start("a", serve);
+    let answers = |path: &str, code| http(&node, &format!("GET {path}"), "", "").0.contains(code);
+    let datasets = "/bigquery/v2/projects/local/datasets";
+    link.cut();
+    assert!(answers(datasets, " 503 "));
+    until("the health check fails", || answers("/healthz", " 503 "));
+    link.heal();
+    until("service returns", || answers(datasets, " 200 ") && answers("/healthz", " 200 "));
+}
