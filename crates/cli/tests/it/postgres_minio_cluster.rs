@@ -85,6 +85,12 @@ fn http(node: &Server, call: &str, headers: &str, body: &str) -> (String, Value)
     (head.into(), serde_json::from_str(body).unwrap_or_default())
 }
 
+fn create_dataset(node: &Server) {
+    let dataset = r#"{"datasetReference": {"datasetId": "d"}}"#;
+    let (head, _) = http(node, "POST /bigquery/v2/projects/local/datasets", "", dataset);
+    assert!(head.contains(" 200 "), "{head}");
+}
+
 #[track_caller]
 fn until(what: &str, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
@@ -133,12 +139,7 @@ async fn a_stream_and_a_consumer_move_between_nodes_at_every_step() {
 fn each_part_of_an_upload_may_reach_another_node() {
     let cluster = Cluster::new();
     let [a, b] = ["a", "b"].map(|name| cluster.node(name));
-    http(
-        &a,
-        "POST /bigquery/v2/projects/local/datasets",
-        "",
-        r#"{"datasetReference": {"datasetId": "d"}}"#,
-    );
+    create_dataset(&a);
     let job = json!({"jobReference": {"jobId": "j"}, "configuration": {"load": {
         "destinationTable": {"projectId": "local", "datasetId": "d", "tableId": "t"},
         "schema": {"fields": [{"name": "id", "type": "INT64"}]}}}});
@@ -181,6 +182,7 @@ fn a_stream_leaves_a_frozen_node_which_then_changes_nothing() {
         assert!(operation["error"].is_null(), "{operation}");
     };
     let first = cluster.node("first");
+    create_dataset(&first);
     let login = json!({"hostname": "127.0.0.1", "port": POSTGRES.port(), "database": source,
         "username": Postgres::USER, "password": Postgres::PASSWORD});
     let profile = |id| format!("{}/connectionProfiles/{id}", &HERE[4..]);
