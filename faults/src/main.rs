@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 use run::Plan;
 use site::Kind;
@@ -73,8 +73,9 @@ fn brief(binary: &Path) -> Result<()> {
         power::run(binary)?;
         expect_none(run::run(binary, Kind::Embedded, &plan(5, false))?)?;
         let found = run::run(binary, Kind::Embedded, &plan(1, true))?;
-        ensure!(found.iter().any(|it| it.contains("twice")), "the checker missed doubled rows");
-        println!("Without offsets, the checker finds: {}", found[0]);
+        let doubled = found.iter().find(|it| it.contains("twice"));
+        let doubled = doubled.context("the checker missed doubled rows")?;
+        println!("Without offsets, the checker finds: {doubled}");
         Ok(())
     };
     thread::scope(|scope| {
