@@ -12,7 +12,7 @@ use rowonce::{Client, MemoryCheckpoints};
 use rowonce_testbed::{Link, Minio, Postgres};
 use serde_json::{Value, json};
 
-use crate::support::{Ended, Folder, Server, bulky_csv};
+use crate::support::{Ended, Folder, Server, bulky_csv, lines};
 
 const KEY: &str = "a key for tests, with enough characters";
 const HERE: &str = "/v1/projects/local/locations/local";
@@ -206,17 +206,21 @@ fn a_stream_leaves_a_frozen_node_which_then_changes_nothing() {
             "bigqueryDestinationConfig": {"dataFreshness": "0s", "singleTargetDataset": {"datasetId": "d"}}}}),
     );
     change(&first, "POST streams/s:run", json!({}));
-    let rows =
-        |node: &Server| cluster.folder.run(&format!("cat d.public_t --to {}", node.url)).stdout;
-    until("the table is copied", || rows(&first) == "{\"id\":1}\n");
+    let ids = |node: &Server| -> Vec<Value> {
+        let rows = cluster.folder.run(&format!("cat d.public_t --to {}", node.url)).stdout;
+        let mut ids: Vec<_> = lines(&rows).iter().map(|row| row["id"].clone()).collect();
+        ids.sort_by_key(Value::as_i64);
+        ids
+    };
+    until("the table is copied", || ids(&first) == [1]);
 
     let second = cluster.node("second");
     cluster.signal(&first, "STOP");
     // The frozen node's socket takes this row in, and it has not heard of the delete.
     sql("INSERT INTO t VALUES (2)");
-    until("the stream moves", || rows(&second).contains('2'));
+    until("the stream moves", || ids(&second) == [1, 2]);
     sql("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3)");
-    until("the changes arrive", || rows(&second) == "{\"id\":1}\n{\"id\":3}\n");
+    until("the changes arrive", || ids(&second) == [1, 3]);
 
     cluster.signal(&first, "CONT");
     change(&first, "PATCH streams/s?updateMask=state", json!({"state": "PAUSED"}));
@@ -224,7 +228,7 @@ fn a_stream_leaves_a_frozen_node_which_then_changes_nothing() {
     assert_eq!((&stream["state"], &stream["errors"]), (&json!("PAUSED"), &Value::Null));
     let is_active = format!("SELECT active FROM pg_replication_slots WHERE slot_name = '{source}'");
     until("no node reads the slot", || sql(&is_active) == "f");
-    assert_eq!(rows(&first), "{\"id\":1}\n{\"id\":3}\n");
+    assert_eq!(ids(&first), [1, 3]);
 }
 
 #[test]
