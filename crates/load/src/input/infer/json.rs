@@ -93,8 +93,12 @@ impl<'a> Walk<'a> {
             let mut index = expected;
             if !self.eat_key(object, index) {
                 let hash = self.window(0).map_or(0, Hints::hash);
-                index = object.hints.get(hash);
-                if !self.eat_key(object, index) {
+                let [last, earlier] = object.hints.get(hash);
+                if self.eat_key(object, last.into()) {
+                    index = last.into();
+                } else if self.eat_key(object, earlier.into()) {
+                    index = earlier.into();
+                } else {
                     let Some(found) = self.key(object, depth)? else {
                         return Some(Some(why::MANY_KEYS));
                     };

@@ -12,9 +12,9 @@ pub(super) struct Written {
     used: u32,
 }
 
-/// The member that a key with some hash was last time. A wrong hint costs only time.
+/// The last two members whose keys had some hash. A wrong hint costs only time.
 #[derive(Default)]
-pub(super) struct Hints(Vec<u16>);
+pub(super) struct Hints(Vec<[u16; 2]>);
 
 impl Written {
     pub(super) fn new(text: &[u8]) -> Self {
@@ -37,7 +37,7 @@ impl Hints {
     /// Of the first 16 bytes of the key whose opening quote starts the window.
     #[inline(always)]
     pub(super) fn hash(window: &Window) -> usize {
-        let head: [u8; 16] = std::array::from_fn(|at| window[1 + at]);
+        let head = window[1..].as_chunks::<16>().0[0];
         let quotes = u8x16::from_array(head).simd_eq(u8x16::splat(b'"')).to_bitmask();
         let length = (quotes | 1 << 16).trailing_zeros().max(1);
         let key = u128::from_le_bytes(head) & u128::MAX >> (128 - 8 * length);
@@ -46,14 +46,15 @@ impl Hints {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, hash: usize) -> usize {
-        self.0.get(hash & self.0.len().wrapping_sub(1)).map_or(0, |&index| index.into())
+    pub(super) fn get(&self, hash: usize) -> [u16; 2] {
+        self.0.get(hash & self.0.len().wrapping_sub(1)).copied().unwrap_or_default()
     }
 
     pub(super) fn set(&mut self, hash: usize, index: usize, members: usize) {
-        // So sparse that two keys seldom share a slot.
-        let slots = (32 * members).next_power_of_two();
-        self.0.resize(slots, 0);
-        self.0[hash & (slots - 1)] = index as u16;
+        // So sparse that three keys seldom share a slot.
+        let slots = (16 * members).next_power_of_two();
+        self.0.resize(slots, [0; 2]);
+        let slot = &mut self.0[hash & (slots - 1)];
+        *slot = [index as u16, slot[0]];
     }
 }

@@ -269,12 +269,13 @@ impl BitOrAssign for Seen {
 pub(super) fn after_plain_clock(text: &[u8]) -> Option<&[u8]> {
     let (start, rest) = text.split_first_chunk::<19>()?;
     let (least, most) = (b"1000-00-00 00:00:00", b"9999-19-39T29:59:59");
-    let is_within = |from: usize| {
-        let lanes =
-            |bytes: &[u8; 19]| u8x16::from_array(std::array::from_fn(|at| bytes[from + at]));
-        lanes(start).max(lanes(least)).min(lanes(most)).simd_eq(lanes(start))
+    let is_within = |text: &[u8; 16], least: &[u8; 16], most: &[u8; 16]| {
+        let lanes = u8x16::from_array(*text);
+        lanes.max(u8x16::from_array(*least)).min(u8x16::from_array(*most)).simd_eq(lanes)
     };
-    let is_shaped = (is_within(0) & is_within(3)).to_bitmask() == 0xffff;
+    let head = is_within(start.first_chunk()?, least.first_chunk()?, most.first_chunk()?);
+    let tail = is_within(start.last_chunk()?, least.last_chunk()?, most.last_chunk()?);
+    let is_shaped = (head & tail).to_bitmask() == 0xffff;
     let pair = |at: usize| 10 * (start[at] & 15) + (start[at + 1] & 15);
     let last_day =
         *[0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(usize::from(pair(5)))?;
