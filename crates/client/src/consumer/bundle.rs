@@ -1,11 +1,12 @@
 //! What a poll returns: a bundle of messages, each with the events of one table.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, slice};
 
 use bytes::Bytes;
 use rowonce_group::member::{self, Receipt};
 use rowonce_wire::nosql::event;
+use rowonce_wire::nson;
 
 use super::Record;
 use crate::{Error, Result};
@@ -55,7 +56,7 @@ impl Bundle {
 
     /// All its records, in order. A malformed event is an [`Error::Decode`].
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> + Send {
-        self.messages.iter().flat_map(Message::records)
+        Records { messages: self.messages.iter(), ..Records::default() }
     }
 
     /// Its events by table. No message is empty.
@@ -106,28 +107,57 @@ impl Message {
 
     /// The records of all its events.
     pub fn records(&self) -> impl Iterator<Item = Result<Record>> + Send {
-        self.events().flat_map(Event::records)
+        Records { messages: slice::from_ref(self).iter(), ..Records::default() }
     }
 }
 
 impl<'a> Event<'a> {
     /// Its records, in order.
-    #[inline]
     pub fn records(self) -> impl Iterator<Item = Result<Record>> + Send + 'a {
-        let mut records = Some(event::records(self.encoded));
-        std::iter::from_fn(move || {
-            let parts = match records.as_mut()? {
-                Ok(records) => records.next()?,
-                Err(_) => Err(records.take()?.err()?),
-            };
-            Some(parts.map(|parts| Record::new(self.origin, self.encoded, &parts)).map_err(
-                |error| {
-                    let table = &self.origin.table_name;
-                    Error::Decode(format!("an event of {table} is malformed: {error}"))
-                },
-            ))
-        })
+        let events = slice::from_ref(self.encoded).iter();
+        Records { origin: Some(self.origin), events, ..Records::default() }
     }
+}
+
+/// What is left of an event, of its message, and of the messages after it. Nested `flat_map`s
+/// would move each record three times.
+#[derive(Default)]
+struct Records<'a> {
+    event: Option<(&'a Bytes, event::Records<'a>)>,
+    origin: Option<&'a Arc<Origin>>,
+    events: slice::Iter<'a, Bytes>,
+    messages: slice::Iter<'a, Message>,
+}
+
+impl Iterator for Records<'_> {
+    type Item = Result<Record>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Record>> {
+        loop {
+            if let Some((encoded, records)) = &mut self.event {
+                match records.next() {
+                    Some(Ok(parts)) => return Some(Ok(Record::new(self.origin?, encoded, &parts))),
+                    Some(Err(error)) => return Some(Err(malformed(self.origin?, &error))),
+                    None => self.event = None,
+                }
+            }
+            if let Some(encoded) = self.events.next() {
+                match event::records(encoded) {
+                    Ok(records) => self.event = Some((encoded, records)),
+                    Err(error) => return Some(Err(malformed(self.origin?, &error))),
+                }
+            } else {
+                let message = self.messages.next()?;
+                (self.origin, self.events) = (Some(&message.origin), message.events.iter());
+            }
+        }
+    }
+}
+
+#[cold]
+fn malformed(origin: &Origin, error: &nson::Error) -> Error {
+    Error::Decode(format!("an event of {} is malformed: {error}", origin.table_name))
 }
 
 impl fmt::Debug for Message {

@@ -74,7 +74,7 @@ async fn data(State(app): State<App>, headers: HeaderMap, body: Body) -> Respons
             _ => app.warehouse.call(without_wait(request)).await?,
         };
         drop(share);
-        let encoded = response.encode();
+        let encoded = app.outbox.encode(&response);
         let (length, body) = (encoded.len(), app.outbox.send(encoded, can_repeat)?);
         if let nosql::Response::Poll(poll) = &response {
             let events = poll.messages.iter().map(|message| message.events.len() as u64);

@@ -8,18 +8,18 @@ mod calls;
 mod feed;
 mod poll;
 mod report;
+mod saving;
 mod seal;
 mod subscription;
 mod window;
 
 use parking_lot::Mutex;
 use rowonce_group::coordinator::{self, Observer, check_group_id};
-use rowonce_store::Txn;
 use rowonce_wire::DatasetName;
 use tokio::sync::OnceCell;
 
 use crate::nosql::Result;
-use crate::records::{now_micros, put};
+use crate::records::now_micros;
 use crate::turns::Turns;
 use crate::{Warehouse, micros};
 
@@ -33,6 +33,7 @@ pub(crate) type Group = coordinator::Group<subscription::Subscription>;
 /// What a process keeps of change streams. None of it is needed to lose no event.
 pub(crate) struct Changes {
     observer: Mutex<Observer>,
+    saved: saving::Saved,
     signing_key: OnceCell<ring::hmac::Key>,
     turns: Turns,
     windows: cache::Windows,
@@ -42,6 +43,7 @@ impl Default for Changes {
     fn default() -> Self {
         Self {
             observer: Mutex::new(Observer::new(0)),
+            saved: saving::Saved::default(),
             signing_key: OnceCell::new(),
             turns: Turns::default(),
             windows: cache::Windows::default(),
@@ -59,33 +61,6 @@ impl Warehouse {
     pub(crate) fn is_abandoned(&self, group: &Group) -> bool {
         let idle_ms = ABANDONED_MS.max(micros(self.options.retention).cast_unsigned() / 1000);
         group.is_abandoned(idle_ms, &self.changes.observer.lock(), now_ms())
-    }
-
-    /// Lets `call` handle a request, and saves what it changed before its outcome is known to
-    /// anyone. Where there is no such group, it begins with `absent`.
-    async fn with_group<T>(
-        &self,
-        key: &str,
-        absent: Option<&Group>,
-        mut call: impl FnMut(&mut Group, &mut Observer, u64) -> Result<T, coordinator::Error>,
-    ) -> Result<T> {
-        let _turn = self.changes.turns.take(key).await;
-        loop {
-            let (version, mut group) = match (self.read::<Group>(key).await?, absent) {
-                (Some(stored), _) => (Some(stored.version), stored.value),
-                (None, Some(new)) => (None, new.clone()),
-                (None, None) => return Err(coordinator::Error::UnknownGroup.into()),
-            };
-            let outcome = call(&mut group, &mut self.changes.observer.lock(), now_ms());
-            if group.needs_save() && (version.is_some() || outcome.is_ok()) {
-                let mut txn = Txn::new();
-                put(txn.guard(key, version), key, &group);
-                if !self.commit(txn).await? {
-                    continue;
-                }
-            }
-            return Ok(outcome?);
-        }
     }
 }
 

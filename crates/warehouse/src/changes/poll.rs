@@ -44,7 +44,7 @@ impl Warehouse {
         let deadline = Instant::now() + MAX_WAIT.min(Duration::from_millis(request.wait_ms.into()));
         let mut scanned = Scanned::new();
         loop {
-            let handled = self.with_group(&key, None, |group, observer, now| {
+            let handled = self.mostly_reading_group(&key, |group, observer, now| {
                 group.handle_poll(&presented, request.limit, observer, now)
             });
             let reads = handled.await?;

@@ -1,5 +1,6 @@
 //! A stretch of a table's log as encoded events.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -24,13 +25,18 @@ use crate::{Warehouse, workers};
 
 /// A window ends with the event that takes it past this.
 const FULL_BYTES: usize = 6 << 20;
+/// An allocator reuses blocks of this size, and takes much larger ones from the system each time.
+const SEGMENT_BYTES: usize = 256 << 10;
+/// What a segment has beyond that for its last event.
+const SEGMENT_SLACK: usize = 8 << 10;
 
 pub(super) struct Window {
     pub(super) positions: Range<u64>,
     /// The last of the positions whose row the retention has dropped.
     pub(super) last_gap: Option<u64>,
     events: Vec<Event>,
-    encoded: Bytes,
+    /// No event spans two.
+    segments: Vec<Bytes>,
 }
 
 pub(super) struct Event {
@@ -39,6 +45,7 @@ pub(super) struct Event {
     /// The position of the change that this one merely repeats.
     pub(super) repeats: Option<u64>,
     pub(super) partition: u8,
+    segment: u16,
     bytes: Range<u32>,
 }
 
@@ -75,11 +82,12 @@ impl Window {
     }
 
     pub(super) fn encoded(&self, event: &Event) -> Bytes {
-        self.encoded.slice(event.bytes.start as usize..event.bytes.end as usize)
+        let segment = &self.segments[usize::from(event.segment)];
+        segment.slice(event.bytes.start as usize..event.bytes.end as usize)
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.encoded.len() + size_of_val(&self.events[..])
+        self.segments.iter().map(Bytes::len).sum::<usize>() + size_of_val(&self.events[..])
     }
 }
 
@@ -125,7 +133,7 @@ impl Source {
         };
         let Some(batch) = reader.next().await? else {
             let (positions, last_gap) = (first..end, Some(end - 1));
-            return Ok(Window { positions, last_gap, events: Vec::new(), encoded: Bytes::new() });
+            return Ok(Window { positions, last_gap, events: Vec::new(), segments: Vec::new() });
         };
         let read = first..positions(&batch)[batch.num_rows() - 1] + 1;
         if let Some(reader) = Some(reader).filter(|it| it.is_in_compacted() && read.end < end) {
@@ -151,12 +159,18 @@ impl Source {
         let (cleared, names) = (self.snapshot.cleared_rows(batch), &*NAMES);
         let (mut id, mut idle) = (EventId::new(&self.snapshot.log), idle.iter().peekable());
 
-        let mut out = Writer::from(Vec::with_capacity(FULL_BYTES.min(3 * weight(batch))));
+        let capacity = (SEGMENT_BYTES + SEGMENT_SLACK).min(3 * weight(batch));
+        let new_segment = || Writer::from(Vec::with_capacity(capacity));
+        let (mut out, mut segments, mut room) = (new_segment(), Vec::new(), FULL_BYTES);
         let (mut events, mut scratch) = (Vec::with_capacity(batch.num_rows()), Vec::new());
         let (mut next, mut last_gap) = (first, None);
         for (row, &position) in positions(batch).iter().enumerate() {
-            if out.position() >= FULL_BYTES {
+            if out.position() >= room {
                 break;
+            }
+            if out.position() >= SEGMENT_BYTES {
+                room -= out.position();
+                segments.push(finished(mem::replace(&mut out, new_segment())));
             }
             if next < position {
                 last_gap = Some(position - 1);
@@ -182,7 +196,7 @@ impl Source {
             let unfit = |error| self.unfit(modified_ms, error);
 
             let (open, record) = (event::begin(&mut out), out.begin_map());
-            out.encoded_key(&names.id).string(id.at(position));
+            out.encoded_key(&names.id).string_at(id.at(position), EventId::LENGTH);
             printer.write(row, &key, out.encoded_key(&names.key)).map_err(unfit)?;
             if !is_delete {
                 printer.write(row, &others, out.encoded_key(&names.value)).map_err(unfit)?;
@@ -198,13 +212,12 @@ impl Source {
             out.encoded_key(&names.region).int(0);
             out.end(record);
             event::end(&mut out, open);
-            let bytes = start as u32..out.position() as u32;
-            events.push(Event { position, modified_ms, repeats, partition, bytes });
+            let (segment, bytes) = (segments.len() as u16, start as u32..out.position() as u32);
+            events.push(Event { position, modified_ms, repeats, partition, segment, bytes });
         }
-        let mut encoded = out.into_bytes();
-        encoded.shrink_to_fit();
+        segments.push(finished(out));
         events.shrink_to_fit();
-        Ok(Window { positions: first..next, last_gap, events, encoded: encoded.into() })
+        Ok(Window { positions: first..next, last_gap, events, segments })
     }
 
     fn unfit(&self, modified_ms: i64, error: impl std::fmt::Display) -> Status {
@@ -215,6 +228,15 @@ impl Source {
         );
         Status::new(Code::FailedPrecondition, message)
     }
+}
+
+fn finished(segment: Writer) -> Bytes {
+    let mut encoded = segment.into_bytes();
+    // A full one keeps its size, so that the next fits where it was.
+    if encoded.capacity() - encoded.len() > SEGMENT_SLACK {
+        encoded.shrink_to_fit();
+    }
+    encoded.into()
 }
 
 /// A record's metadata is a map, though a put's may be any JSON.
@@ -229,23 +251,26 @@ fn write_metadata(json: &str, out: &mut Writer) -> Result<()> {
 }
 
 /// The table and the position, 16 hexadecimal digits each, so that a table's ids sort in order.
-struct EventId([u8; 33]);
-
-impl EventId {
-    fn new(log: &str) -> Self {
-        let mut id = Self([b'-'; 33]);
-        write_hex(xxh3_64(log.as_bytes()), &mut id.0[..16]);
-        id
-    }
-
-    fn at(&mut self, position: u64) -> &str {
-        write_hex(position, &mut self.0[17..]);
-        str::from_utf8(&self.0).expect("digits are ASCII")
-    }
+struct EventId {
+    text: [u8; Self::LENGTH],
+    position: u64,
 }
 
-fn write_hex(mut number: u64, digits: &mut [u8]) {
-    for digit in digits.iter_mut().rev() {
-        (*digit, number) = (b"0123456789abcdef"[number as usize & 15], number >> 4);
+impl EventId {
+    const LENGTH: usize = 33;
+
+    fn new(log: &str) -> Self {
+        let text = format!("{:016x}-{:016x}", xxh3_64(log.as_bytes()), 0);
+        Self { text: text.as_bytes().try_into().expect("each number has 16 digits"), position: 0 }
+    }
+
+    fn at(&mut self, position: u64) -> &[u8] {
+        // From one event to the next, few digits change.
+        let changed = 16 - (position ^ self.position).leading_zeros() as usize / 4;
+        for (place, digit) in self.text.iter_mut().rev().take(changed).enumerate() {
+            *digit = b"0123456789abcdef"[(position >> (4 * place)) as usize & 15];
+        }
+        self.position = position;
+        &self.text
     }
 }

@@ -41,8 +41,18 @@ const GROUPS: &str = "x_groups";
 impl Response {
     /// The body to answer with.
     pub fn encode(&self) -> Vec<u8> {
-        let events = if let Self::Poll(result) = self { result.size_hint() } else { 0 };
-        let mut out = Writer::from(Vec::with_capacity(events + 128));
+        self.encode_into(Vec::new())
+    }
+
+    /// About how long a poll's result is when it is encoded. The others count as small.
+    pub fn size_hint(&self) -> usize {
+        128 + if let Self::Poll(result) = self { result.size_hint() } else { 0 }
+    }
+
+    /// Like [`Self::encode`], appending to a buffer.
+    pub fn encode_into(&self, mut buffer: Vec<u8>) -> Vec<u8> {
+        buffer.reserve_exact(self.size_hint());
+        let mut out = Writer::from(buffer);
         out.object(|out| {
             out.key("e").int(0);
             self.write(out);

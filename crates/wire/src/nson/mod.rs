@@ -14,7 +14,7 @@ mod writer;
 pub use de::{from_row, from_slice};
 pub use reader::{Fields, Item, Items, Reader};
 pub use value::{Map, Value};
-pub use writer::{Key, Open, Writer};
+pub use writer::{Key, Open, Text, Writer};
 
 /// How deep arrays and maps may lie within one another.
 pub const MAX_DEPTH: usize = 128;

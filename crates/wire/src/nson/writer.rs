@@ -29,6 +29,18 @@ pub struct Open {
     outer_count: u32,
 }
 
+/// The types whose values are text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Text {
+    /// Any text.
+    String = tag::STRING,
+    /// ISO 8601 in UTC.
+    Timestamp = tag::TIMESTAMP,
+    /// Decimal digits.
+    Number = tag::NUMBER,
+}
+
 /// A map's key, encoded once for many maps.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Key {
@@ -142,7 +154,9 @@ impl Writer {
     /// A DOUBLE.
     #[inline]
     pub fn double(&mut self, value: f64) {
-        self.tag(tag::DOUBLE).out.extend_from_slice(&value.to_be_bytes());
+        let mut bytes = [tag::DOUBLE; 9];
+        bytes[1..].copy_from_slice(&value.to_be_bytes());
+        self.raw(&bytes);
     }
 
     /// An INTEGER.
@@ -167,7 +181,10 @@ impl Writer {
     /// [`Self::string`] where more bytes follow.
     #[inline]
     pub fn string_at(&mut self, text: &[u8], length: usize) {
-        self.tag(tag::STRING).packed(length as i64);
+        match length {
+            ..=120 => self.raw(&[tag::STRING, length as u8 + 127]),
+            _ => self.tag(tag::STRING).packed(length as i64),
+        }
         self.first_bytes(text, length);
     }
 
@@ -181,6 +198,22 @@ impl Writer {
     #[inline]
     pub fn number(&mut self, text: &str) {
         self.tag(tag::NUMBER).sized(text.as_bytes());
+    }
+
+    /// A value whose text, of at most 120 bytes of UTF-8, `write` appends to the buffer.
+    ///
+    /// # Panics
+    /// If the text is longer.
+    #[inline(always)]
+    pub fn short_text<T>(&mut self, kind: Text, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        self.count += 1;
+        self.out.extend_from_slice(&[kind as u8, 0]);
+        let start = self.out.len();
+        let outcome = write(&mut self.out);
+        let length = self.out.len() - start;
+        assert!(length <= 120, "a longer text has a longer head");
+        self.out[start - 1] = length as u8 + 127;
+        outcome
     }
 
     /// The `null` inside a JSON value.
@@ -251,13 +284,13 @@ impl Writer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sized(&mut self, bytes: &[u8]) {
         self.packed(bytes.len() as i64);
         self.out.extend_from_slice(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(&mut self, value: i64) {
         let (digits, spare_bits) = match value {
             -119..=120 => return self.out.push((value + 127) as u8),

@@ -1,7 +1,9 @@
 //! Rows as NSON maps, the form in which Oracle NoSQL's clients receive them.
 
+use std::ops::Range;
+
 use arrow_array::RecordBatch;
-use rowonce_wire::nson::{Key, Writer};
+use rowonce_wire::nson::{Key, Text, Writer};
 
 use super::super::BatchError;
 use super::super::types::{Form, check_columns};
@@ -20,7 +22,6 @@ pub const MAX_NSON_ROW_BYTES: usize = 64 << 20;
 pub struct NsonPrinter<'a> {
     views: Vec<View<'a>>,
     columns: Vec<Column>,
-    scratch: Vec<u8>,
     is_sparse: bool,
 }
 
@@ -33,7 +34,6 @@ struct Column {
 
 struct Output<'a> {
     writer: &'a mut Writer,
-    scratch: &'a mut Vec<u8>,
     limit: usize,
     is_sparse: bool,
 }
@@ -50,12 +50,7 @@ impl<'a> NsonPrinter<'a> {
         let own = batch.project(&own).map_err(|error| BatchError::Mismatch(error.to_string()))?;
         check_columns(&Form::Stored.fields(schema.fields()), &own)?;
         let views = view::views(schema.fields(), batch.columns());
-        Ok(Self {
-            columns: columns(&views, "", integers),
-            views,
-            scratch: Vec::new(),
-            is_sparse: false,
-        })
+        Ok(Self { columns: columns(&views, "", integers), views, is_sparse: false })
     }
 
     /// Leaves out NULLs and empty arrays, so that a row prints the same once its table, or one of
@@ -76,8 +71,7 @@ impl<'a> NsonPrinter<'a> {
         writer: &mut Writer,
     ) -> Result<(), BatchError> {
         let limit = writer.position() + MAX_NSON_ROW_BYTES;
-        let mut output =
-            Output { writer, scratch: &mut self.scratch, limit, is_sparse: self.is_sparse };
+        let mut output = Output { writer, limit, is_sparse: self.is_sparse };
         output.map(columns.iter().map(|&at| (&self.views[at], &self.columns[at])), row)
     }
 }
@@ -120,7 +114,7 @@ impl Output<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, view: &View, column: &Column, row: usize) -> Result<(), BatchError> {
         match &view.values {
             _ if view.is_null(row) => self.writer.null(),
@@ -139,31 +133,46 @@ impl Output<'_> {
                 json_to_nson(array.value(row), self.writer).map_err(|error| view.refuse(error))?;
             }
             Values::Quoted(Quoted::Bytes(array)) => self.writer.binary(array.value(row)),
+            // The longest of the others is a BIGNUMERIC, with 79 characters.
             Values::Quoted(values) => {
-                self.scratch.clear();
-                values.write(row, self.scratch).map_err(|error| view.refuse(error))?;
-                let text = str::from_utf8(self.scratch).expect("these types print as ASCII");
-                match values {
-                    Quoted::Numeric(_) | Quoted::BigNumeric(_) => self.writer.number(text),
-                    Quoted::Timestamp(_) => self.writer.timestamp(text),
-                    _ => self.writer.string(text),
-                }
+                let kind = match values {
+                    Quoted::Numeric(_) | Quoted::BigNumeric(_) => Text::Number,
+                    Quoted::Timestamp(_) => Text::Timestamp,
+                    _ => Text::String,
+                };
+                let written = self.writer.short_text(kind, |out| values.write(row, out));
+                written.map_err(|error| view.refuse(error))?;
             }
-            Values::Struct(fields) | Values::Range(fields) => {
-                self.map(fields.iter().zip(&column.fields), row)?;
-            }
+            Values::Struct(fields) | Values::Range(fields) => self.nested(fields, column, row)?,
             Values::List(offsets, elements) => {
-                let array = self.writer.begin_array();
-                for element in offsets[row]..offsets[row + 1] {
-                    self.value(elements, column, element as usize)?;
-                    if self.writer.position() > self.limit {
-                        let problem = format!("takes over {MAX_NSON_ROW_BYTES} bytes as NSON");
-                        return Err(BatchError::Value { column: view.name.clone(), problem });
-                    }
-                }
-                self.writer.end(array);
+                self.list(view, elements, column, offsets[row]..offsets[row + 1])?;
             }
         }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn nested(&mut self, fields: &[View], column: &Column, row: usize) -> Result<(), BatchError> {
+        self.map(fields.iter().zip(&column.fields), row)
+    }
+
+    #[inline(never)]
+    fn list(
+        &mut self,
+        list: &View,
+        elements: &View,
+        column: &Column,
+        places: Range<i32>,
+    ) -> Result<(), BatchError> {
+        let array = self.writer.begin_array();
+        for place in places {
+            self.value(elements, column, place as usize)?;
+            if self.writer.position() > self.limit {
+                let problem = format!("takes over {MAX_NSON_ROW_BYTES} bytes as NSON");
+                return Err(BatchError::Value { column: list.name.clone(), problem });
+            }
+        }
+        self.writer.end(array);
         Ok(())
     }
 }

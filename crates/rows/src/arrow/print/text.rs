@@ -135,11 +135,14 @@ pub(super) fn interval(interval: Interval, out: &mut Vec<u8>) {
 }
 
 /// A point and the digits without their trailing zeros, unless all are zeros.
-#[inline]
+#[inline(always)]
 fn fraction(digits: &[u8], out: &mut Vec<u8>) {
     if let Some(last) = digits.iter().rposition(|&digit| digit != b'0') {
+        // Copying all of them and cutting back is faster than a copy of varying length.
+        let end = out.len() + last + 2;
         out.push(b'.');
-        out.extend_from_slice(&digits[..=last]);
+        out.extend_from_slice(digits);
+        out.truncate(end);
     }
 }
 
@@ -147,8 +150,19 @@ fn fraction(digits: &[u8], out: &mut Vec<u8>) {
 #[inline]
 fn digits<const N: usize>(mut number: u64) -> [u8; N] {
     let mut digits = [0; N];
-    for digit in digits.iter_mut().rev() {
-        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+    let (odd, pairs) = digits.as_rchunks_mut();
+    for pair in pairs.iter_mut().rev() {
+        (*pair, number) = (PAIRS[(number % 100) as usize], number / 100);
     }
+    odd.fill(b'0' + (number % 10) as u8);
     digits
 }
+
+static PAIRS: [[u8; 2]; 100] = {
+    let (mut pairs, mut number) = ([[0; 2]; 100], 0);
+    while number < 100 {
+        pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+        number += 1;
+    }
+    pairs
+};
