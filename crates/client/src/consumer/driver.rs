@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use rowonce_group::member::{self, Attempt, AttemptId, Call, Exchange, Member, Step};
 use rowonce_wire::nosql::{self, ErrorCode, Fault, Operation, Request, Response};
 use rowonce_wire::{Code, Status};
@@ -48,8 +49,13 @@ impl Driven {
         let outcome = client.drive(self).await;
         if let Some(attempt) = self.member.poll_ahead(now()) {
             let client = client.clone();
+            let mut sent = Box::pin(async move { (attempt.id, client.send(attempt).await) });
             self.ahead = JoinSet::new();
-            self.ahead.spawn(async move { (attempt.id, client.send(attempt).await) });
+            // On a runtime with one thread, a task would begin only after the caller's work.
+            match (&mut sent).now_or_never() {
+                Some(answered) => self.ahead.spawn(async { answered }),
+                None => self.ahead.spawn(sent),
+            };
         }
         outcome
     }

@@ -358,3 +358,38 @@ async fn reading_ahead_through_a_backlog_skips_and_commits_nothing() {
     assert_eq!(next(&mut consumer, 150).await, Vec::from_iter(400..550));
     assert_eq!(setup.lag().await, 600);
 }
+
+#[tokio::test]
+async fn a_commit_keeps_what_another_process_has_done_to_the_group() {
+    let folder = tempfile::tempdir().unwrap();
+    let here = Client::local(folder.path()).await.unwrap();
+    let there = Client::local(folder.path()).await.unwrap();
+    let writer = here.writer(TABLE).create_with(&"id:INT64".parse().unwrap());
+    let writer = writer.ordered().await.unwrap();
+    writer.write(&serde_json::json!({ "id": 1 })).await.unwrap();
+    writer.finish().await.unwrap();
+    let member = |client: &Client| client.consumer(GROUP).table(TABLE, Start::Earliest);
+
+    let mut first = member(&here).manual_commit().build().await.unwrap();
+    assert_eq!(next(&mut first, 10).await, [1]);
+    let _second = member(&there).build().await.unwrap();
+    first.commit(PATIENCE).await.unwrap();
+
+    let group = there.group(GROUP, None).await.unwrap();
+    assert_eq!((group.members.len(), group.lag()), (2, 0));
+}
+
+#[tokio::test]
+async fn events_that_fill_many_segments_come_whole_with_rising_ids() {
+    let setup = Setup::filled(20_000).await;
+    let mut consumer = setup.manual().await;
+    let (mut rows, mut event_ids) = (Vec::new(), Vec::new());
+    while rows.len() < 20_000 {
+        let bundle = consumer.poll(7_000, PATIENCE).await.unwrap();
+        rows.extend(ids_of(&bundle));
+        event_ids.extend(bundle.records().map(|record| record.unwrap().id().to_owned()));
+    }
+    assert_eq!(rows, Vec::from_iter(0..20_000));
+    let positions = event_ids.iter().map(|id| u64::from_str_radix(&id[17..], 16).unwrap());
+    assert!(positions.eq(0..20_000));
+}

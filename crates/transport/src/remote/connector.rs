@@ -17,7 +17,8 @@ use rustls::{ClientConfig, RootCertStore};
 use crate::Result;
 
 pub(super) type Grpc = Client<HttpsConnector<HttpConnector>, tonic::body::Body>;
-pub(super) type Rest = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+pub(super) type Http1 = HttpsConnector<HttpConnector>;
+pub(super) type Rest = Client<Http1, Full<Bytes>>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Pings find a connection that a firewall has dropped in silence. Google allows this rate.
@@ -69,10 +70,12 @@ impl Connector {
     }
 
     pub(super) fn rest(&self) -> Rest {
+        Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(self.http1())
+    }
+
+    pub(super) fn http1(&self) -> Http1 {
         let builder = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone());
-        Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .build(builder.https_or_http().enable_http1().wrap_connector(tcp()))
+        builder.https_or_http().enable_http1().wrap_connector(tcp())
     }
 }
 

@@ -60,7 +60,8 @@ impl Remote {
         let connector = Connector::new(tls, &options.root_certificates)?;
         let (grpc, rest) = (connector.grpc(), connector.rest());
         let Options { api, credentials, .. } = options;
-        let nosql = NosqlRemote::of_rowonce(rest_origin.clone(), rest.clone(), credentials.clone());
+        let nosql =
+            NosqlRemote::of_rowonce(rest_origin.clone(), connector.http1(), credentials.clone());
         Ok(Self(Arc::new(Inner {
             grpc_origin,
             rest_origin,

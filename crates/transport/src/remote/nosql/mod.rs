@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod oci;
+mod pool;
 mod signer;
 
 use std::net::IpAddr;
@@ -16,9 +17,10 @@ use endpoint::Identity;
 pub use endpoint::NosqlEndpoint;
 use http::header::{self, AUTHORIZATION, COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{Full, LengthLimitError};
 pub use oci::OciConfig;
 use parking_lot::Mutex;
+use pool::Pool;
 use rowonce_wire::Code;
 use rowonce_wire::nosql::http::{
     COMPARTMENT, DATA_PATH, NAMESPACE, PROJECT, REQUEST_ID, SECURITY_PATH,
@@ -28,7 +30,7 @@ use rowonce_wire::nosql::{
 };
 use signer::Signer;
 
-use super::connector::{Connector, Rest};
+use super::connector::{Connector, Http1};
 use super::{BearerToken, Credentials, Remote, origin, status};
 use crate::{NosqlApi, async_trait};
 
@@ -38,7 +40,7 @@ const USER_AGENT: &str = concat!("rowonce/", env!("CARGO_PKG_VERSION"));
 /// A NoSQL service across a network. It connects on its first call, and again whenever it has to.
 pub struct NosqlRemote {
     origin: Uri,
-    http: Rest,
+    pool: Pool,
     auth: Auth,
     next_id: AtomicU32,
     /// Keeps the calls on one proxy behind a load balancer.
@@ -75,7 +77,7 @@ impl NosqlRemote {
             }
         };
         let is_tls = origin.scheme_str() == Some("https");
-        let http = Connector::new(is_tls, &endpoint.root_certificates)?.rest();
+        let http = Connector::new(is_tls, &endpoint.root_certificates)?.http1();
         Ok(Self::over(origin, http, auth))
     }
 
@@ -86,14 +88,15 @@ impl NosqlRemote {
 
     pub(super) fn of_rowonce(
         origin: Uri,
-        http: Rest,
+        http: Http1,
         credentials: Option<Arc<dyn Credentials>>,
     ) -> Self {
         Self::over(origin, http, credentials.map_or(Auth::Anonymous, Auth::Fixed))
     }
 
-    fn over(origin: Uri, http: Rest, auth: Auth) -> Self {
-        Self { origin, http, auth, next_id: AtomicU32::new(1), cookie: Mutex::default() }
+    fn over(origin: Uri, http: Http1, auth: Auth) -> Self {
+        let pool = Pool::new(origin.clone(), http);
+        Self { origin, pool, auth, next_id: AtomicU32::new(1), cookie: Mutex::default() }
     }
 
     async fn post(&self, request: &Request, body: Bytes) -> Result<Response, Error> {
@@ -169,28 +172,25 @@ impl NosqlRemote {
     ) -> Result<(HeaderMap, Bytes), Error> {
         headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
         headers.extend(self.cookie.lock().clone().map(|cookie| (COOKIE, cookie)));
-        let request = http::Request::builder().method(method).uri(self.url() + path);
-        let mut request = request.body(Full::new(body)).expect("the origin was checked");
+        let request = http::Request::builder().method(method).uri(path);
+        let mut request = request.body(Full::new(body)).expect("the paths are ours");
         *request.headers_mut() = headers;
-        let response = self.http.request(request).await.map_err(|error| self.lost(&error))?;
-        let (head, body) = response.into_parts();
+        let response = self.pool.exchange(request, MAX_RESPONSE_BYTES).await;
+        let (head, body) = response.map_err(|error| self.lost(&*error))?.into_parts();
         if head.status != StatusCode::OK {
             return Err(self.refusal(head.status));
         }
         if let Some(cookie) = head.headers.get_all(SET_COOKIE).iter().find_map(session_cookie) {
             *self.cookie.lock() = Some(cookie);
         }
-        match Limited::new(body, MAX_RESPONSE_BYTES).collect().await {
-            Ok(body) => Ok((head.headers, body.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => {
-                let (url, limit) = (self.url(), MAX_RESPONSE_BYTES >> 20);
-                Err(Error::network(format!("{url} sent over {limit} MiB; ask for less"), false))
-            }
-            Err(error) => Err(self.lost(&*error)),
-        }
+        Ok((head.headers, body))
     }
 
     fn lost(&self, error: &(dyn std::error::Error + 'static)) -> Error {
+        if error.is::<LengthLimitError>() {
+            let (url, limit) = (self.url(), MAX_RESPONSE_BYTES >> 20);
+            return Error::network(format!("{url} sent over {limit} MiB; ask for less"), false);
+        }
         let status = status::unreachable(error, &self.origin);
         Error::network(&status, status.code() == Code::Unavailable)
     }
