@@ -79,6 +79,7 @@ impl Bound {
                 continue;
             }
             if file.dialect.format == Format::Ndjson {
+                input.options().check_for_json(&file.source.path)?;
                 starts.push(ndjson_start(input, index)?);
                 mappings.push(None);
                 continue;

@@ -2,7 +2,7 @@
 
 use rowonce_load::input::{ColumnMatch, ReadOptions};
 
-use crate::support::{Files, NULL, assert_says, csv};
+use crate::support::{Files, NULL, assert_says, csv, ndjson};
 
 #[test]
 fn nothing_is_detected_or_left_out() {
@@ -71,6 +71,15 @@ fn option_that_changes_the_rows_makes_another_load() {
         files.open().unwrap().bind(&"a,b".parse().unwrap()).unwrap().fingerprint()
     });
     assert_eq!(std::collections::HashSet::from(fingerprints).len(), 4);
+}
+
+#[test]
+fn json_refuses_a_time_zone_that_it_would_not_apply() {
+    let in_zone = |zone: &str| {
+        ndjson("{\"at\":\"2024-01-01 12:00:00\"}\n").with(|it| it.time_zone = Some(zone.into()))
+    };
+    assert_says(in_zone("Asia/Tokyo").load_error("at:TIMESTAMP"), &["--time-zone", "is JSON"]);
+    assert_eq!(in_zone("UTC").load("at:TIMESTAMP").rows.len(), 1);
 }
 
 fn strict(content: &str) -> Files {

@@ -1,10 +1,11 @@
 //! What can be said about delimited text, and what was found out about it.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::Serialize;
 
-use crate::input::ReadOptions;
+use crate::input::{InputError, ReadOptions};
 
 /// The character that encloses a CSV field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +76,23 @@ impl ReadOptions {
 
     pub(in crate::input) fn keeps_empty_rows(&self) -> bool {
         self.keep_empty_rows || self.strict
+    }
+
+    /// JSON is strict, so its times would be misread where these were passed over in silence.
+    pub(in crate::input) fn check_for_json(&self, path: &Path) -> Result<(), InputError> {
+        let flags = [
+            ("--time-zone", self.time_zone.as_ref().is_some_and(|zone| zone != "UTC")),
+            ("--date-format", self.date_format.is_some()),
+            ("--datetime-format", self.datetime_format.is_some()),
+            ("--time-format", self.time_format.is_some()),
+            ("--timestamp-format", self.timestamp_format.is_some()),
+        ];
+        let Some((flag, _)) = flags.into_iter().find(|(_, is_set)| *is_set) else { return Ok(()) };
+        Err(InputError::Usage(format!(
+            "{flag} is only for delimited text, and {} is JSON; leave it out, and write the \
+             file's times in ISO 8601 with their offsets",
+            path.display()
+        )))
     }
 
     /// Those of the CSV options that are set, as a fingerprint takes them. This can never change.
