@@ -72,6 +72,9 @@ impl Bound {
         let (rules, mut needs_evidence) = (Arc::new(Rules::new(input.options())?), false);
         let mut fitter = columnar::Binder::default();
         for (index, file) in input.0.files.iter().enumerate() {
+            if file.dialect.format != Format::Csv {
+                input.options().check_without_csv(&file.source.path)?;
+            }
             if file.dialect.format.is_columnar() {
                 notes.extend(fitter.bind(input, index, schema)?);
                 starts.push(Position { file: index, ..Position::default() });
@@ -79,7 +82,6 @@ impl Bound {
                 continue;
             }
             if file.dialect.format == Format::Ndjson {
-                input.options().check_for_json(&file.source.path)?;
                 starts.push(ndjson_start(input, index)?);
                 mappings.push(None);
                 continue;

@@ -268,3 +268,11 @@ fn bounds_of_an_index_are_ignored_in_a_part_of_the_frame() {
     let part = file("a", written("years-pandas-part.parquet")).infer();
     part.assert_rows(&[["6", "649"], ["7", "650"]]);
 }
+
+#[test]
+fn a_time_zone_that_would_not_be_applied_is_refused() {
+    for (name, content) in orders() {
+        let files = file(&name, content).with(|it| it.time_zone = Some("Asia/Tokyo".into()));
+        assert_says(files.infer_error(), &["--time-zone", &name]);
+    }
+}

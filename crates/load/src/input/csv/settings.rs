@@ -78,8 +78,8 @@ impl ReadOptions {
         self.keep_empty_rows || self.strict
     }
 
-    /// JSON is strict, so its times would be misread where these were passed over in silence.
-    pub(in crate::input) fn check_for_json(&self, path: &Path) -> Result<(), InputError> {
+    /// Other formats do not apply these, so their times would be misread without a word.
+    pub(in crate::input) fn check_without_csv(&self, path: &Path) -> Result<(), InputError> {
         let flags = [
             ("--time-zone", self.time_zone.as_ref().is_some_and(|zone| zone != "UTC")),
             ("--date-format", self.date_format.is_some()),
@@ -89,8 +89,8 @@ impl ReadOptions {
         ];
         let Some((flag, _)) = flags.into_iter().find(|(_, is_set)| *is_set) else { return Ok(()) };
         Err(InputError::Usage(format!(
-            "{flag} is only for delimited text, and {} is JSON; leave it out, and write the \
-             file's times in ISO 8601 with their offsets",
+            "{flag} is only for delimited text, and {} is JSON, Parquet, Avro or Arrow; leave it \
+             out, and write the file's times with their offsets, as text in ISO 8601",
             path.display()
         )))
     }
