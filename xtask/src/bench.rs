@@ -37,7 +37,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     if args.criterion {
         return shell::run(&mut cargo("bench --package rowonce-benches --bench rows"));
     }
-    shell::run(&mut cargo("build --release --package rowonce-cli --package rowonce-benches"))?;
+    let packages = "-p rowonce-cli -p rowonce-benches -p rowonce-process-benches";
+    shell::run(&mut cargo(&format!("build --release {packages}")))?;
     let built = |name: &str| shell::target_dir().join(format!("release/{name}{EXE_SUFFIX}"));
     let ratios = |rows: &[&str]| shell::run(command(built("ratios"), "").args(rows));
     let process =
