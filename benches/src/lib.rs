@@ -1,11 +1,16 @@
 //! Seeded workloads, and rowonce measured beside its peers. See `docs/benchmarks.md`.
 
+mod paths;
+mod ratios;
 mod sides;
 mod structs;
 mod targets;
 mod workload;
 
+pub use paths::{Path, paths};
+pub use ratios::ratios;
 pub use sides::Side;
+pub use sides::peers::StructEncoder;
 pub use targets::{Contest, TARGETS, Target};
 pub use workload::{Format, Workload};
 

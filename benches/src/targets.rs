@@ -1,9 +1,9 @@
 //! What is compared with what, and by how much rowonce has to win.
 
 use anyhow::{Result, ensure};
-use rowonce_rows::Plan;
 
 use crate::Workload::{self, Events, Messy, Orders, Wide};
+use crate::sides::peers::StructEncoder;
 use crate::sides::{Input, Side, ours, peers, writer};
 use crate::structs;
 
@@ -14,10 +14,14 @@ pub struct Target {
     pub row: u8,
     /// What is measured.
     pub path: &'static str,
+    /// What it is measured against.
+    pub peer: &'static str,
     /// The ratio is the geometric mean over these.
     pub workloads: &'static [Workload],
     /// The least acceptable ratio of rowonce's rate to the best peer's.
     pub must: f64,
+    /// The ratio that tuning aims at. Missing it fails nothing.
+    pub goal: Option<f64>,
     sides: MakeSides,
 }
 
@@ -35,25 +39,90 @@ pub struct Contest {
 
 /// The targets that need no disk and no network.
 pub const TARGETS: &[Target] = &[
-    Target { row: 1, path: "serde struct", workloads: TIDY, must: 1.7, sides: from_structs },
-    Target { row: 3, path: "NDJSON, reflection", workloads: TIDY, must: 12.0, sides: reflection },
-    Target { row: 4, path: "NDJSON", workloads: TIDY, must: 3.3, sides: from_ndjson },
-    Target { row: 5, path: "NDJSON, messy", workloads: &[Messy], must: 1.8, sides: from_ndjson },
-    // arrow-csv cannot read the nested columns of orders.
-    Target { row: 6, path: "CSV", workloads: &[Events, Wide], must: 1.5, sides: from_csv },
-    Target { row: 7, path: "protobuf to Arrow", workloads: TIDY, must: 6.0, sides: to_arrow },
-    Target { row: 14, path: "a struct's write", workloads: TIDY, must: 1.0 / 1.3, sides: writes },
+    Target {
+        row: 1,
+        path: "serde struct",
+        peer: "prost",
+        workloads: TIDY,
+        must: 1.7,
+        goal: Some(2.5),
+        sides: from_structs,
+    },
+    Target {
+        row: 3,
+        path: "NDJSON, reflection",
+        peer: "prost-reflect",
+        workloads: TIDY,
+        must: 12.0,
+        goal: Some(20.0),
+        sides: reflection,
+    },
+    Target {
+        row: 4,
+        path: "NDJSON",
+        peer: "serde_json + prost, or arrow-json",
+        workloads: TIDY,
+        must: 3.3,
+        goal: Some(5.0),
+        sides: from_ndjson,
+    },
+    Target {
+        row: 5,
+        path: "NDJSON, messy",
+        peer: "serde_json + prost, or arrow-json",
+        workloads: &[Messy],
+        must: 1.8,
+        goal: Some(3.0),
+        sides: from_ndjson,
+    },
+    Target {
+        row: 6,
+        path: "CSV",
+        peer: "arrow-csv",
+        // arrow-csv cannot read the nested columns of orders.
+        workloads: &[Events, Wide],
+        must: 1.5,
+        goal: Some(2.3),
+        sides: from_csv,
+    },
+    Target {
+        row: 7,
+        path: "protobuf to Arrow",
+        peer: "prost-reflect",
+        workloads: TIDY,
+        must: 6.0,
+        goal: Some(12.0),
+        sides: to_arrow,
+    },
+    Target {
+        row: 14,
+        path: "a struct's write",
+        peer: "its encoding alone",
+        workloads: TIDY,
+        must: 1.0 / 1.3,
+        goal: None,
+        sides: writes,
+    },
 ];
 
 impl Target {
+    /// Row 2. Its peer is slow to build, so `benches/bigquery` supplies it from outside the workspace.
+    pub const fn against<Peer: StructEncoder>() -> Self {
+        Self {
+            row: 2,
+            path: "serde struct",
+            peer: Peer::NAME,
+            workloads: TIDY,
+            must: 3.0,
+            goal: Some(5.0),
+            sides: from_same_structs::<Peer>,
+        }
+    }
+
     /// Prepares `parts` requests' worth of input, and fails unless all sides agree on every row.
     pub fn contest(&self, workload: Workload, parts: usize) -> Result<Contest> {
-        let rows_per_part = match workload {
-            Events | Messy => 10_000,
-            Orders => 4_000,
-            Wide => 1_250,
-        };
-        let input = Input { workload, plan: Plan::new(&workload.schema()), parts, rows_per_part };
+        let input = Input::new(workload, parts);
+        let rows_per_part = input.rows_per_part;
         let mut sides = (self.sides)(&input)?;
         for part in 0..parts {
             let expected = sides[0].rows(part)?;
@@ -78,6 +147,16 @@ fn from_structs(input: &Input) -> Result<Vec<Box<dyn Side>>> {
         Orders => vec![ours::structs::<Order>(input)?, peers::prost::<OrderMessage>(input)?],
         Wide => vec![ours::structs::<structs::Wide>(input)?, peers::prost::<WideMessage>(input)?],
     })
+}
+
+fn from_same_structs<Peer: StructEncoder>(input: &Input) -> Result<Vec<Box<dyn Side>>> {
+    use structs::{Event, Order};
+    let sides = match input.workload {
+        Events | Messy => [ours::structs::<Event>, peers::structs::<Peer, Event>],
+        Orders => [ours::structs::<Order>, peers::structs::<Peer, Order>],
+        Wide => [ours::structs::<structs::Wide>, peers::structs::<Peer, structs::Wide>],
+    };
+    sides.into_iter().map(|side| side(input)).collect()
 }
 
 fn reflection(input: &Input) -> Result<Vec<Box<dyn Side>>> {

@@ -4,6 +4,7 @@ mod bench;
 mod codegen;
 mod faults;
 mod fuzz;
+mod instructions;
 mod layers;
 mod lint;
 mod node;
@@ -33,6 +34,8 @@ enum Task {
     },
     /// Measure rowonce beside its peers, and fail if a target is missed
     Bench(bench::Args),
+    /// Count the encoders' instructions per row, and fail if one costs over 5% more than recorded
+    Instructions(instructions::Args),
     /// Put real nodes under load and faults, and check the history
     Faults(faults::Args),
     /// Fuzz the parsers and the decoder
@@ -54,6 +57,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Layers => layers::run(),
         Task::Codegen { check } => codegen::run(check),
         Task::Bench(args) => bench::run(&args),
+        Task::Instructions(args) => instructions::run(&args),
         Task::Simulate(args) => simulate::run(&args),
         Task::Faults(args) => faults::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),

@@ -39,6 +39,15 @@ pub(crate) struct Input {
 const STREAM: &str = "projects/bench/datasets/bench/tables/rows/streams/_default";
 
 impl Input {
+    pub(crate) fn new(workload: Workload, parts: usize) -> Self {
+        let rows_per_part = match workload {
+            Workload::Events | Workload::Messy => 10_000,
+            Workload::Orders => 4_000,
+            Workload::Wide => 1_250,
+        };
+        Self { workload, plan: Plan::new(&workload.schema()), parts, rows_per_part }
+    }
+
     fn schema(&self) -> &Schema {
         self.plan.schema()
     }

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use arrow_array::RecordBatch;
 use rowonce_rows::arrow::Decoder;
-use rowonce_rows::{Batch, CsvEncoder, CsvOptions, JsonEncoder, RowError, SerdeEncoder};
+use rowonce_rows::{
+    Batch, CsvEncoder, CsvOptions, JsonEncoder, RowError, SerdeEncoder, TypedEncoder,
+};
 use rowonce_wire::ProtoRows;
 use rowonce_wire::storage::append_rows_request::{ProtoData, Rows};
 use serde::Serialize;
@@ -36,6 +38,15 @@ pub(crate) fn csv(input: &Input) -> Result<Box<dyn Side>> {
     let mut encoder = CsvEncoder::new(&input.plan, columns, CsvOptions::default())?;
     batching(input, input.text(Format::Csv), move |text, batch| {
         consume(text, |rest| encoder.encode_record(rest, batch))
+    })
+}
+
+pub(crate) fn arrow(input: &Input) -> Result<Box<dyn Side>> {
+    let (decoder, mut encoder) = (input.decoder()?, TypedEncoder::new(&input.plan));
+    let parts =
+        encoded(input)?.iter().map(|rows| decoder.decode(rows)).collect::<Result<_, _>>()?;
+    batching(input, parts, move |rows: &RecordBatch, batch| {
+        (0..rows.num_rows()).try_for_each(|index| encoder.encode_arrow(rows, index, batch))
     })
 }
 

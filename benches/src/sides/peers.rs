@@ -7,16 +7,43 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, SchemaRef};
 use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
-use rowonce_rows::Type;
 use rowonce_rows::arrow::{Decoder, arrow_schema, ipc};
+use rowonce_rows::{Schema, Type};
 use rowonce_wire::ProtoRows;
 use rowonce_wire::descriptor::{DescriptorProto, Type as Proto};
 use rowonce_wire::storage::ArrowRecordBatch;
 use rowonce_wire::storage::append_rows_request::{ArrowData, Rows};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Input, STREAM, Side, encoding, ours, write_request};
 use crate::Format;
+
+/// Another library's way from serde structs to rows, with fields numbered in table order.
+pub trait StructEncoder: Sized + 'static {
+    /// Whose way it is.
+    const NAME: &'static str;
+
+    /// An encoder for this table.
+    fn new(schema: &Schema) -> Result<Self>;
+
+    /// One serialized message.
+    fn encode(&mut self, row: &impl Serialize) -> Result<Vec<u8>>;
+}
+
+pub(crate) fn structs<Peer: StructEncoder, T>(input: &Input) -> Result<Box<dyn Side>>
+where
+    T: Serialize + DeserializeOwned + 'static,
+{
+    let (mut peer, parts) = (Peer::new(input.schema())?, input.structs::<T>()?);
+    encoding(Peer::NAME, input, input.plan.descriptor(), parts, move |structs, out| {
+        let mut rows = Vec::with_capacity(structs.len());
+        for row in structs {
+            rows.push(peer.encode(row)?);
+        }
+        write_plain_request(rows, out)
+    })
+}
 
 /// Its messages are built beforehand, so their decimals are already in wire form.
 pub(crate) fn prost<M>(input: &Input) -> Result<Box<dyn Side>>
