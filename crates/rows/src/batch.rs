@@ -13,12 +13,15 @@ use crate::output::{Output, Tag};
 /// Encoders add to it; a row that fails leaves it unchanged. It has no size limit of its own: call
 /// [`take`](Self::take) when [`byte_len`](Self::byte_len) is as large as a request should be.
 #[derive(Default)]
+// With `end.rows` right behind `output.len`, the compiler reads both as one vector, and that read
+// stalls on every row until the two separate writes before it have landed.
+#[repr(C)]
 pub struct Batch {
     output: Output,
-    /// The end of the last whole row. What a failed row wrote lies beyond it.
-    end: Mark,
     /// How much to allocate for the next rows, once the buffer has been taken.
     capacity: usize,
+    /// The end of the last whole row. What a failed row wrote lies beyond it.
+    end: Mark,
 }
 
 /// A place between two rows of a [`Batch`].

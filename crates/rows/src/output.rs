@@ -8,6 +8,9 @@ pub(crate) const SHORT_BYTES: usize = 32;
 /// A tag, a length and a short text.
 const FIELD_ROOM: usize = 3 + 1 + SHORT_BYTES;
 
+/// Where any number or short text fits.
+pub(crate) type Room = [u8; FIELD_ROOM];
+
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
@@ -53,39 +56,83 @@ impl Tag {
     }
 }
 
+/// Each of these puts a whole field at the start of `room`, and returns its length.
+impl Tag {
+    #[inline(always)]
+    pub(crate) fn varint(self, room: &mut Room, value: i64) -> usize {
+        self.field(room, |room| put_varint(room, value as u64))
+    }
+
+    #[inline(always)]
+    pub(crate) fn bool(self, room: &mut Room, value: bool) -> usize {
+        self.field(room, |room| {
+            room[0] = value.into();
+            1
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn double(self, room: &mut Room, value: f64) -> usize {
+        self.field(room, |room| {
+            room[..8].copy_from_slice(&value.to_le_bytes());
+            8
+        })
+    }
+
+    /// Puts the shortest little-endian two's complement.
+    #[inline(always)]
+    pub(crate) fn numeric(self, room: &mut Room, value: i128) -> usize {
+        if let Ok(value) = i64::try_from(value) {
+            let bits = (value ^ (value << 1) | 1).cast_unsigned().ilog2();
+            return self.leading_bytes(room, &value.to_le_bytes(), bits as usize / 8 + 1);
+        }
+        let bits = (value ^ (value << 1) | 1).cast_unsigned().ilog2();
+        self.leading_bytes(room, &value.to_le_bytes(), bits as usize / 8 + 1)
+    }
+
+    /// Puts the first `length` of at most 32 bytes.
+    #[inline(always)]
+    pub(crate) fn leading_bytes<const N: usize>(
+        self,
+        room: &mut Room,
+        bytes: &[u8; N],
+        length: usize,
+    ) -> usize {
+        self.field(room, |room| {
+            room[0] = length as u8;
+            room[1..=N].copy_from_slice(bytes);
+            1 + length
+        })
+    }
+
+    /// `content` has 33 bytes, and says how many of them count.
+    #[inline(always)]
+    fn field(self, room: &mut Room, content: impl FnOnce(&mut [u8]) -> usize) -> usize {
+        let tag_len = usize::from(self.len & 3);
+        room[..4].copy_from_slice(&self.bytes.to_le_bytes());
+        tag_len + content(&mut room[tag_len..][..33])
+    }
+}
+
 impl Output {
     #[inline(always)]
     pub(crate) fn varint(&mut self, tag: Tag, value: i64) {
-        self.field(tag, |room| put_varint(room, value as u64));
+        self.put(|room| tag.varint(room, value));
     }
 
     #[inline(always)]
     pub(crate) fn bool(&mut self, tag: Tag, value: bool) {
-        self.field(tag, |room| {
-            room[0] = value.into();
-            1
-        });
+        self.put(|room| tag.bool(room, value));
     }
 
     #[inline(always)]
     pub(crate) fn double(&mut self, tag: Tag, value: f64) {
-        self.field(tag, |room| {
-            room[..8].copy_from_slice(&value.to_le_bytes());
-            8
-        });
+        self.put(|room| tag.double(room, value));
     }
 
-    /// Writes the shortest little-endian two's complement.
     #[inline(always)]
     pub(crate) fn numeric(&mut self, tag: Tag, value: i128) {
-        let bits = ((value ^ (value >> 127)) << 1 | 1).cast_unsigned().ilog2();
-        self.leading_bytes(tag, &value.to_le_bytes(), bits as usize / 8 + 1);
-    }
-
-    /// The same for a value from 0 to 2^62.
-    #[inline(always)]
-    pub(crate) fn small_numeric(&mut self, tag: Tag, value: u64) {
-        self.leading_bytes(tag, &value.to_le_bytes(), (value << 1 | 1).ilog2() as usize / 8 + 1);
+        self.put(|room| tag.numeric(room, value));
     }
 
     /// Writes the first `length` of at most 32 bytes.
@@ -96,11 +143,7 @@ impl Output {
         bytes: &[u8; N],
         length: usize,
     ) {
-        self.field(tag, |room| {
-            room[0] = length as u8;
-            room[1..=N].copy_from_slice(bytes);
-            1 + length
-        });
+        self.put(|room| tag.leading_bytes(room, bytes, length));
     }
 
     #[inline(always)]
@@ -178,13 +221,28 @@ impl Output {
         result
     }
 
-    /// Writes the tag. `content` then has 33 bytes or more, and says how many of them count.
+    /// All that is ready after the logical end, which is room for one field or more.
+    #[inline(always)]
+    pub(crate) fn spare(&mut self) -> &mut [u8] {
+        self.field_room();
+        &mut self.bytes[self.len..]
+    }
+
+    /// Room for one field after the logical end, which the caller moves.
+    #[inline(always)]
+    pub(crate) fn field_room(&mut self) -> &mut Room {
+        self.room(FIELD_ROOM).try_into().expect("the room has the size that was asked for")
+    }
+
+    #[inline(always)]
+    fn put(&mut self, field: impl FnOnce(&mut Room) -> usize) {
+        let start = self.len;
+        self.len = start + field(self.field_room());
+    }
+
     #[inline(always)]
     fn field(&mut self, tag: Tag, content: impl FnOnce(&mut [u8]) -> usize) {
-        let (start, tag_len) = (self.len, usize::from(tag.len & 3));
-        let room = self.room(FIELD_ROOM);
-        room[..4].copy_from_slice(&tag.bytes.to_le_bytes());
-        self.len = start + tag_len + content(&mut room[tag_len..][..33]);
+        self.put(|room| tag.field(room, content));
     }
 
     #[inline(never)]
@@ -220,31 +278,29 @@ impl Output {
 #[inline(always)]
 fn put_varint(room: &mut [u8], value: u64) -> usize {
     const MORE: u64 = 0x8080_8080_8080_8080;
-    const MORE_BEFORE: [u64; 8] =
-        [0, MORE >> 56, MORE >> 48, MORE >> 40, MORE >> 32, MORE >> 24, MORE >> 16, MORE >> 8];
+    /// By a value's highest bit: the flags of all bytes but its last, and how many bytes it has.
+    const FORMS: ([u64; 64], [u8; 64]) = {
+        let (mut flags, mut lengths, mut bit) = ([0; 64], [0; 64], 0);
+        while bit < 56 {
+            (flags[bit], lengths[bit]) = (MORE & ((1 << (bit / 7 * 8)) - 1), bit as u8 / 7 + 1);
+            bit += 1;
+        }
+        (flags, lengths)
+    };
     // Spreads the low 56 bits over eight bytes, by halves.
     let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
     let quarters = halves + (halves & 0x0fff_c000_0fff_c000) * 3;
     let groups = quarters + (quarters & 0x3f80_3f80_3f80_3f80);
-    if value >> 56 == 0 {
-        let last = last_byte(groups);
-        room[..8].copy_from_slice(&(groups | MORE_BEFORE[last]).to_le_bytes());
-        last + 1
+    let bit = (value | 1).ilog2() as usize;
+    if bit < 56 {
+        let (flags, lengths) = &FORMS;
+        room[..8].copy_from_slice(&(groups | flags[bit]).to_le_bytes());
+        lengths[bit].into()
     } else {
         room[..8].copy_from_slice(&(groups | MORE).to_le_bytes());
         room[8..10].copy_from_slice(&[(value >> 56) as u8, 1]);
         9 + (value >> 63) as usize
     }
-}
-
-/// The index of the highest byte in use, for a word whose bytes are all below 128.
-///
-/// It is read from a float's exponent, since counting leading zeros is slow on some processors.
-/// Rounding can only carry into the unused top bit of that same byte.
-#[inline(always)]
-fn last_byte(word: u64) -> usize {
-    let exponent = ((word | 1).cast_signed() as f64).to_bits() >> 52;
-    ((exponent - 1023) / 8) as usize & 7
 }
 
 /// Copies at most 32 bytes as overlapping words, which beats a call to `memcpy`.

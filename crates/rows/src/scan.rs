@@ -1,6 +1,7 @@
 //! Looks at input 16 bytes at a time, with whatever vector instructions the target always has.
 
-use wide::u8x16;
+use wide::bytemuck::cast;
+use wide::{i8x16, i16x8, i32x4, u8x16, u16x8};
 
 /// Sixteen bytes. Each test gives one bit per byte, the first byte's being the lowest.
 #[derive(Clone, Copy)]
@@ -28,10 +29,20 @@ impl Lanes {
         self.0.to_bitmask()
     }
 
+    /// The bytes below `least` or above `most`, which are ASCII.
     #[inline(always)]
-    pub(crate) fn digits(self) -> u32 {
-        let values = self.0 - u8x16::splat(b'0');
-        values.min(u8x16::splat(9)).simd_eq(values).to_bitmask()
+    pub(crate) fn outside(self, least: u8, most: u8) -> u32 {
+        // Moving the range to the bottom of the signed bytes leaves one comparison.
+        let moved: i8x16 = cast(self.0 + u8x16::splat(0x80 - least));
+        moved.simd_gt(i8x16::splat(i8::MIN + (most - least).cast_signed())).to_bitmask()
+    }
+
+    /// [`Self::json_stops`] and [`Self::non_ascii`] at once.
+    #[inline(always)]
+    pub(crate) fn json_stops_or_non_ascii(self) -> u32 {
+        let flipped: i8x16 = cast(self.0 ^ u8x16::splat(2));
+        let backslashes: i8x16 = cast(self.0.simd_eq(u8x16::splat(b'\\')));
+        (flipped.simd_lt(i8x16::splat(0x21)) | backslashes).to_bitmask()
     }
 
     /// Quotes, backslashes and control characters: what ends plain text in a JSON string.
@@ -41,6 +52,57 @@ impl Lanes {
         let flipped = self.0 ^ u8x16::splat(2);
         let low = flipped.min(u8x16::splat(0x20)).simd_eq(flipped);
         (low | self.0.simd_eq(u8x16::splat(b'\\'))).to_bitmask()
+    }
+
+    /// How far each byte lies above `least`, and whether it lies between that and `most`.
+    #[inline(always)]
+    pub(crate) fn between(self, least: [u8; 16], most: [u8; 16]) -> (Self, u32) {
+        let [least, most] = [least, most].map(u8x16::from_array);
+        let values = self.0 - least;
+        (Self(values), values.min(most - least).simd_eq(values).to_bitmask())
+    }
+
+    #[inline(always)]
+    pub(crate) fn keep(self, mask: Self) -> Self {
+        Self(self.0 & mask.0)
+    }
+
+    /// Its own bits where `mask` has ones, and elsewhere those of `other`.
+    #[inline(always)]
+    pub(crate) fn blend(self, mask: Self, other: Self) -> Self {
+        Self((self.0 ^ other.0) & mask.0 ^ other.0)
+    }
+
+    /// Joins digit values, the first being the most significant.
+    #[inline(always)]
+    pub(crate) fn sixteen_digits(self) -> u64 {
+        let twos: i16x8 = cast((self.pairs() * u16x8::splat(10 << 8 | 1)) >> 8);
+        let fours = twos.dot(i16x8::from_array([100, 1, 100, 1, 100, 1, 100, 1]));
+        let [high, low, ..] =
+            Self::join(fours, fours, [10_000, 1, 10_000, 1, 10_000, 1, 10_000, 1]);
+        u64::from(high) * 100_000_000 + u64::from(low)
+    }
+
+    /// The weighted sum of each four bytes.
+    #[inline(always)]
+    pub(crate) fn weigh(self, weights: [i16; 16]) -> i32x4 {
+        let every_other =
+            |first| i16x8::from_array(std::array::from_fn(|i| weights[2 * i + first]));
+        let [even, odd]: [i16x8; 2] = cast([self.pairs() & u16x8::splat(0xff), self.pairs() >> 8]);
+        even.dot(every_other(0)) + odd.dot(every_other(1))
+    }
+
+    /// The weighted sum of each two of these eight numbers, which are from 0 to 32,767.
+    #[inline(always)]
+    pub(crate) fn join(first: i32x4, second: i32x4, weights: [i16; 8]) -> [u32; 4] {
+        cast(i16x8::from_i32x8_saturate(cast([first, second])).dot(i16x8::from_array(weights)))
+    }
+
+    /// Each two bytes as a number, the first being the lower.
+    #[inline(always)]
+    fn pairs(self) -> u16x8 {
+        let pairs: u16x8 = cast(self.0);
+        if cfg!(target_endian = "big") { pairs << 8 | pairs >> 8 } else { pairs }
     }
 }
 

@@ -1,16 +1,20 @@
 //! JSON: its syntax, and rows written in it.
 
+mod lead;
 #[cfg(feature = "arrow")]
 mod nson;
 mod reader;
 pub(crate) mod syntax;
+mod usual;
 
 #[cfg(feature = "arrow")]
 pub use self::nson::json_to_nson;
 use std::fmt;
 
+pub(crate) use lead::Lead;
 pub(crate) use reader::Reader;
 use syntax::Source;
+pub(crate) use usual::{PutJson, put_json};
 
 use crate::plan::Column;
 use crate::{Batch, Plan, RowError};

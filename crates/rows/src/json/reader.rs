@@ -2,12 +2,13 @@
 
 use rowonce_wire::MAX_REQUEST_BYTES;
 
+use super::Lead;
 use super::syntax::{Malformed, Source};
+use super::usual::{self, MEMBER_BYTES, Stop, Walk};
 use crate::RowError;
 use crate::output::Output;
 use crate::plan::{Column, Kind};
 use crate::scan::{self, Lanes};
-use crate::value::prefix::WINDOW;
 
 pub(crate) struct Reader<'a> {
     pub(crate) source: Source<'a>,
@@ -34,6 +35,7 @@ impl Reader<'_> {
         match (column.kind, self.source.byte(at)) {
             (Kind::Struct | Kind::Range, b'{') => self.object(column, at, out),
             (Kind::Array, b'[') => self.array(&mut column.fields[0], at, out),
+            (Kind::String, b'"') if column.plain.is_some() => self.any_string(column, at, out),
             _ => self.leaf(column, at, out),
         }
     }
@@ -49,42 +51,39 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    fn object(&self, record: &mut Column, mut at: usize, out: &mut Output) -> Step {
-        let source = self.source;
+    fn object(&self, record: &mut Column, opening: usize, out: &mut Output) -> Step {
         let start = record.open_record(out);
-        let (opening, number) = (at, record.records);
-        at = source.skip_space(at + 1);
-        if source.byte(at) == b'}' {
-            at += 1;
-        } else {
-            let (mut previous, mut expected) = (usize::MAX, 0);
-            loop {
-                let index;
-                (index, at) = match record.fields.get(expected) {
-                    Some(field) if has_key(source.bytes, at, field) => {
-                        (Some(expected), source.skip_space(at + field.json_key.len()))
-                    }
-                    _ => self.other_key(record, previous, at)?,
-                };
-                if let Some(index) = index {
-                    let field = &mut record.fields[index];
-                    (previous, expected) = (index, field.successor);
-                    if let Err(error) = field.fill(number) {
-                        return Err(error.at(at).within(field.name()));
-                    }
-                    at = self.value(field, at, out).map_err(|error| error.within(field.name()))?;
-                } else {
-                    at = self.check(source.skip_value(at))?;
+        let mut walk = Walk { at: opening, previous: usize::MAX, expected: 0, filled: 0 };
+        let end = loop {
+            let tail: [u8; 2 * MEMBER_BYTES];
+            let mut rest = &self.source.bytes[walk.at..];
+            if rest.len() < MEMBER_BYTES {
+                tail = scan::padded(rest, 0);
+                rest = &tail;
+            }
+            match usual::members(record, rest, self.source.multiline, &mut walk, out) {
+                Stop::Cramped => continue,
+                Stop::AfterValue => {}
+                Stop::Value => {
+                    let field = &mut record.fields[walk.expected];
+                    field.filled_in = record.records;
+                    walk.step(walk.expected, field);
+                    let end = self.any_value(field, walk.at, out);
+                    walk.at = end.map_err(|error| error.within(field.name()))?;
                 }
-                let more;
-                (at, more) = self.check(source.after_item(at, b'}'))?;
-                if !more {
-                    break;
+                Stop::Member => walk = self.any_member(record, walk, out)?,
+            }
+            if self.source.byte(walk.at) != b',' {
+                walk.at = self.source.skip_space(walk.at);
+                match self.source.byte(walk.at) {
+                    b'}' => break walk.at + 1,
+                    b',' => {}
+                    _ => return Err(self.unexpected(walk.at, "`,` or `}`")),
                 }
             }
-        }
-        record.close_record(start, out).map_err(|error| error.at(opening))?;
-        Ok(at)
+        };
+        record.close_counted(walk.filled, start, out).map_err(|error| error.at(opening))?;
+        Ok(end)
     }
 
     #[inline(never)]
@@ -106,22 +105,38 @@ impl Reader<'_> {
         Ok(at)
     }
 
-    /// Reads a key that was not the expected one, and expects it after `previous` from now on.
+    /// Writes the member after the `{` or `,` at `walk.at`, if there is one, and expects the same
+    /// here next time.
     #[inline(always)]
-    fn other_key(
+    fn any_member(
         &self,
         record: &mut Column,
-        previous: usize,
-        at: usize,
-    ) -> Result<(Option<usize>, usize), RowError> {
-        let (index, end) = match self.known_key(record, at) {
+        mut walk: Walk,
+        out: &mut Output,
+    ) -> Result<Walk, RowError> {
+        let key = self.source.skip_space(walk.at + 1);
+        let (index, end) = match self.known_key(record, key) {
             Some(known) => known,
-            None => self.any_key(record, at)?,
+            None if self.source.byte(key) == b'}' && self.source.byte(walk.at) == b'{' => {
+                return Ok(Walk { at: key, ..walk });
+            }
+            None => self.any_key(record, key)?,
         };
-        if let (Some(index), Some(previous)) = (index, record.fields.get_mut(previous)) {
+        let at = self.check(self.source.skip_colon(end))?;
+        let Some(index) = index else {
+            return Ok(Walk { at: self.check(self.source.skip_value(at))?, ..walk });
+        };
+        if let Some(previous) = record.fields.get_mut(walk.previous) {
             previous.successor = index;
         }
-        Ok((index, self.check(self.source.skip_colon(end))?))
+        let field = &mut record.fields[index];
+        if index == walk.expected {
+            field.lead = Lead::new(&self.source.bytes[walk.at + 1..at]);
+        }
+        field.fill(record.records).map_err(|error| error.at(at).within(field.name()))?;
+        walk.step(index, field);
+        walk.at = self.value(field, at, out).map_err(|error| error.within(field.name()))?;
+        Ok(walk)
     }
 
     /// Finds a key of under 16 bytes, without escapes, that has been seen before.
@@ -157,65 +172,18 @@ impl Reader<'_> {
     #[inline(always)]
     fn value(&self, column: &mut Column, at: usize, out: &mut Output) -> Step {
         let padded;
-        let text = match scan::exact_chunk::<{ WINDOW + 1 }>(self.source.bytes, at) {
+        let text = match scan::exact_chunk(self.source.bytes, at) {
             Some(text) => text,
             None => {
                 padded = scan::padded(self.source.bytes, at);
                 &padded
             }
         };
-        let ([first, inside @ ..], [whole @ .., _]) = (text, text);
-        let quoted = *first == b'"';
-        macro_rules! bare {
-            ($kind:expr) => {
-                column.write_prefix($kind, whole, |_| true, out)
-            };
-        }
-        macro_rules! in_quotes {
-            ($kind:expr) => {
-                column
-                    .write_prefix($kind, inside, |next| next == b'"', out)
-                    .map(|length| length + 2)
-            };
-        }
-        let length = match column.plain {
-            Some(Kind::String) if quoted => return self.string(column, inside, at, out),
-            Some(Kind::Bool) => bare!(Kind::Bool),
-            Some(Kind::Int64) if quoted => in_quotes!(Kind::Int64),
-            Some(Kind::Int64) => bare!(Kind::Int64),
-            Some(Kind::Float64) => bare!(Kind::Float64),
-            Some(Kind::Numeric) if quoted => in_quotes!(Kind::Numeric),
-            Some(Kind::Numeric) => bare!(Kind::Numeric),
-            Some(Kind::Date) if quoted => in_quotes!(Kind::Date),
-            Some(Kind::DateTime) if quoted => in_quotes!(Kind::DateTime),
-            Some(Kind::Timestamp) if quoted => in_quotes!(Kind::Timestamp),
-            _ => None,
+        let Some((read, written)) = usual::value(column, text, out.field_room()) else {
+            return self.any_value(column, at, out);
         };
-        match length {
-            Some(length) => Ok(at + length),
-            None if text.starts_with(b"null")
-                && column.is_nullable()
-                && !self.is_null_a_value(column) =>
-            {
-                Ok(at + 4)
-            }
-            None => self.any_value(column, at, out),
-        }
-    }
-
-    /// Writes a STRING. `inside` is the input after its opening quote, which is at `at`.
-    #[inline(always)]
-    fn string(&self, column: &Column, inside: &[u8; WINDOW], at: usize, out: &mut Output) -> Step {
-        let (halves, _) = inside.as_chunks();
-        let stops = |half| Lanes::new(half).json_stops() | Lanes::new(half).non_ascii();
-        let length = (stops(halves[0]) | stops(halves[1]) << 16).trailing_zeros() as usize;
-        match inside.first_chunk::<32>() {
-            Some(text) if inside[length] == b'"' => {
-                out.leading_bytes(column.tag, text, length);
-                Ok(at + length + 2)
-            }
-            _ => self.any_string(column, at, out),
-        }
+        out.len += written;
+        Ok(at + read)
     }
 
     #[inline(never)]
@@ -277,15 +245,4 @@ fn too_large() -> RowError {
     RowError::expecting(format_args!(
         "fewer elements, as the row outgrows a request of {limit} MiB"
     ))
-}
-
-/// Whether the input has exactly `"name":` here.
-#[inline(always)]
-fn has_key(input: &[u8], at: usize, field: &Column) -> bool {
-    let (head, counted) = field.json_key_head;
-    match scan::exact_chunk(input, at) {
-        Some(&text) if !Lanes::new(text).same_as(head) & counted != 0 => false,
-        Some(_) if field.json_key.len() <= 16 => true,
-        _ => input.get(at..).is_some_and(|rest| rest.starts_with(&field.json_key)),
-    }
 }

@@ -4,6 +4,7 @@ use rowonce_wire::descriptor::Type as ProtoType;
 
 use super::descriptor::{message_fields, proto_type};
 use super::names::Names;
+use crate::json::{Lead, PutJson, put_json};
 use crate::output::{Output, Tag, WireType};
 use crate::schema::Rounding;
 use crate::value::ValueError;
@@ -11,6 +12,8 @@ use crate::{Field, Mode, RangeOf, RowError, Type};
 
 /// A place for a value: the row itself, a column, a field of a STRUCT, or an array's element.
 #[derive(Clone)]
+// A size that is a power of two makes finding one a shift.
+#[repr(align(64))]
 pub(crate) struct Column {
     pub(crate) kind: Kind,
     /// The kind again, unless a length or a precision keeps the column off the fast paths.
@@ -18,10 +21,8 @@ pub(crate) struct Column {
     pub(crate) tag: Tag,
     /// The fields of a STRUCT, the bounds of a RANGE, or an array's one element.
     pub(crate) fields: Box<[Column]>,
-    /// `"name":`, as compact JSON spells the key.
-    pub(crate) json_key: Box<[u8]>,
-    /// The first 16 bytes of that, and a bit for each of them that counts.
-    pub(crate) json_key_head: ([u8; 16], u32),
+    pub(crate) lead: Lead,
+    pub(crate) put_json: PutJson,
     /// The sibling whose key followed this one's last time.
     pub(crate) successor: usize,
     /// The name of the Rust field that was last written here.
@@ -31,7 +32,6 @@ pub(crate) struct Column {
     pub(crate) records: u64,
     pub(crate) filled_in: u64,
     nullable: bool,
-    required_fields: Box<[usize]>,
     pub(crate) details: Box<Details>,
 }
 
@@ -43,6 +43,7 @@ pub(crate) struct Details {
     pub(crate) max_length: Option<u64>,
     pub(crate) digits: Option<((u8, u8), Rounding)>,
     pub(crate) range_of: Option<RangeOf>,
+    required_fields: Box<[usize]>,
     pub(crate) names: Names,
     /// Room for the key that is being looked up.
     pub(crate) key: Vec<u8>,
@@ -117,7 +118,7 @@ impl Column {
 
     #[inline(always)]
     pub(crate) fn check_required(&self) -> Result<(), RowError> {
-        for &index in &self.required_fields {
+        for &index in &self.details.required_fields {
             let field = &self.fields[index];
             if field.filled_in != self.records {
                 return Err(field.needs_value().within(field.name()));
@@ -131,6 +132,22 @@ impl Column {
         self.check_required()?;
         if self.kind == Kind::Range {
             check_order(&out.bytes[start..out.len])?;
+        }
+        out.close(self.tag, start);
+        Ok(())
+    }
+
+    /// The same, once `filled` different fields have been named.
+    #[inline(always)]
+    pub(crate) fn close_counted(
+        &self,
+        filled: usize,
+        start: usize,
+        out: &mut Output,
+    ) -> Result<(), RowError> {
+        // With every field named, no REQUIRED one can be missing.
+        if filled != self.fields.len() || self.kind != Kind::Struct {
+            return self.close_record(start, out);
         }
         out.close(self.tag, start);
         Ok(())
@@ -175,7 +192,8 @@ impl Column {
             return single;
         }
         let array = Self::single(&Field::new(&field.name, Type::Bool), number);
-        Self { kind: Kind::Array, plain: Some(Kind::Array), fields: [single].into(), ..array }
+        let (kind, plain) = (Kind::Array, Some(Kind::Array));
+        Self { kind, plain, put_json: put_json(plain), fields: [single].into(), ..array }
     }
 
     /// The place for one value of the field, which for a REPEATED one is an element.
@@ -188,29 +206,30 @@ impl Column {
             _ => WireType::Delimited,
         };
         // No legal name holds a character that JSON must escape.
-        let json_key = format!("\"{}\":", field.name).into_bytes();
+        let json_key = format!("\"{}\":", field.name);
         let rounding = field.rounding.unwrap_or(Rounding::HalfAwayFromZero);
+        let plain = (field.max_length.is_none() && field.digits.is_none()).then_some(kind);
         Self {
             kind,
-            plain: (field.max_length.is_none() && field.digits.is_none()).then_some(kind),
+            plain,
+            put_json: put_json(plain),
             tag: Tag::new(number, wire_type),
             fields: inner.iter().zip(1..).map(|(field, number)| Self::new(field, number)).collect(),
-            json_key_head: (crate::scan::chunk(&json_key, 0), (1 << json_key.len().min(16)) - 1),
-            json_key: json_key.into(),
+            lead: Lead::new(json_key.as_bytes()),
             successor: number,
             rust_name: "\0",
             records: 0,
             filled_in: 0,
             nullable: field.mode == Mode::Nullable,
-            required_fields: (0..inner.len())
-                .filter(|&i| inner[i].mode == Mode::Required)
-                .collect(),
             details: Box::new(Details {
                 name: field.name.clone(),
                 mode: field.mode,
                 max_length: field.max_length,
                 digits: field.digits.map(|digits| (digits, rounding)),
                 range_of: if let Type::Range(of) = field.kind { Some(of) } else { None },
+                required_fields: (0..inner.len())
+                    .filter(|&i| inner[i].mode == Mode::Required)
+                    .collect(),
                 names: Names::new(&inner),
                 ..Details::default()
             }),

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use super::{Column, Kind};
-use crate::output::Output;
+use crate::output::{Output, Room, Tag};
 use crate::value::prefix::{self, Window};
 use crate::value::{self, I256, Interval, ValueError};
 use crate::{RangeOf, RowError, scan};
@@ -24,26 +24,9 @@ impl Column {
         ends: impl Fn(u8) -> bool,
         out: &mut Output,
     ) -> Option<usize> {
-        macro_rules! attempt {
-            ($read:path, $write:ident) => {{
-                let (value, length) = $read(text)?;
-                if !ends(*text.get(length)?) {
-                    return None;
-                }
-                out.$write(self.tag, value.into());
-                Some(length)
-            }};
-        }
-        match kind {
-            Kind::Bool => attempt!(prefix::boolean, bool),
-            Kind::Int64 => attempt!(prefix::int64, varint),
-            Kind::Float64 => attempt!(prefix::float64, double),
-            Kind::Numeric => attempt!(prefix::numeric, numeric),
-            Kind::Date => attempt!(prefix::date, varint),
-            Kind::DateTime => attempt!(prefix::datetime, varint),
-            Kind::Timestamp => attempt!(prefix::timestamp, varint),
-            _ => None,
-        }
+        let (read, written) = kind.put_prefix(text, ends, self.tag, out.field_room())?;
+        out.len += written;
+        Some(read)
     }
 
     /// Writes a value in any spelling. BYTES are base64.
@@ -140,6 +123,38 @@ impl Column {
         }
         out.close(self.tag, start);
         Ok(())
+    }
+}
+
+impl Kind {
+    /// [`Column::write_prefix`] into `room`. Returns the lengths of the text and of the field.
+    #[inline(always)]
+    pub(crate) fn put_prefix(
+        self,
+        text: &Window,
+        ends: impl Fn(u8) -> bool,
+        tag: Tag,
+        room: &mut Room,
+    ) -> Option<(usize, usize)> {
+        macro_rules! attempt {
+            ($read:path, $write:ident) => {{
+                let (value, length) = $read(text)?;
+                if !ends(*text.get(length)?) {
+                    return None;
+                }
+                Some((length, tag.$write(room, value.into())))
+            }};
+        }
+        match self {
+            Self::Bool => attempt!(prefix::boolean, bool),
+            Self::Int64 => attempt!(prefix::int64, varint),
+            Self::Float64 => attempt!(prefix::float64, double),
+            Self::Numeric => attempt!(prefix::numeric, numeric),
+            Self::Date => attempt!(prefix::date, varint),
+            Self::DateTime => attempt!(prefix::datetime, varint),
+            Self::Timestamp => attempt!(prefix::timestamp, varint),
+            _ => None,
+        }
     }
 }
 

@@ -81,7 +81,9 @@ impl Slot<'_> {
     #[inline(never)]
     pub(super) fn numeric_text(self, text: &[u8]) -> Outcome {
         match prefix::short_numeric(text) {
-            Some(value) if self.out.has_room() => self.out.small_numeric(self.column.tag, value),
+            Some(value) if self.out.has_room() => {
+                self.out.numeric(self.column.tag, value.cast_signed().into())
+            }
             _ => return self.other_text(text),
         }
         Ok(())
