@@ -27,6 +27,8 @@ pub(super) struct Column {
     /// The values. For text and arrays: a zero, then each slot's end, or zero for an unset one.
     values: MutableBuffer,
     text: Vec<u8>,
+    /// Whether even the unset slots have their ends.
+    has_all_ends: bool,
     /// The slot of the last text, and where that starts.
     last_text: (usize, usize),
     /// The slot of the last Timestamp or Duration message, with its seconds and nanoseconds.
@@ -54,20 +56,52 @@ impl Column {
         self.valid[slot / 64] |= 1 << (slot % 64);
     }
 
+    /// Whether each of the 64 slots from `first` on is set.
+    pub(super) fn block(&self, first: usize) -> u64 {
+        let word = |index| u128::from(self.valid.get(index).copied().unwrap_or(0));
+        ((word(first / 64) | word(first / 64 + 1) << 64) >> (first % 64)) as u64
+    }
+
+    pub(super) fn mark_block(&mut self, first: usize, bits: u64) {
+        let bits = u128::from(bits) << (first % 64);
+        self.valid[first / 64] |= bits as u64;
+        if bits >> 64 != 0 {
+            self.valid[first / 64 + 1] |= (bits >> 64) as u64;
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn slots_mut<const N: usize>(&mut self) -> &mut [[u8; N]] {
+        self.values.as_slice_mut().as_chunks_mut().0
+    }
+
+    /// Each slot's end and the text, for a caller that fills in every slot itself.
+    pub(super) fn whole_text(&mut self) -> (&mut [[u8; 4]], &mut Vec<u8>) {
+        self.has_all_ends = true;
+        (&mut self.values.as_slice_mut().as_chunks_mut().0[1..], &mut self.text)
+    }
+
+    /// Makes room for so many times the text that [`Self::whole_text`] has had, and an eighth more.
+    pub(super) fn expect_text(&mut self, times: f64) {
+        if self.has_all_ends {
+            self.text.reserve_exact((self.text.len() as f64 * times * 1.125) as usize);
+        }
+    }
+
     pub(super) fn unmark(&mut self, slot: usize) {
         self.valid[slot / 64] &= !(1 << (slot % 64));
     }
 
     #[inline(always)]
     pub(super) fn set<const N: usize>(&mut self, slot: usize, value: [u8; N]) {
-        self.values.as_slice_mut().as_chunks_mut().0[slot] = value;
+        self.slots_mut()[slot] = value;
         self.mark(slot);
     }
 
     /// The size limit keeps every end within an `i32`.
     #[inline(always)]
     pub(super) fn set_end(&mut self, slot: usize, end: usize) {
-        self.values.as_slice_mut().as_chunks_mut().0[slot + 1] = (end as i32).to_ne_bytes();
+        self.slots_mut()[slot + 1] = (end as i32).to_ne_bytes();
     }
 
     /// Stores the first `length` of `bytes`. Any that follow let a short text be copied in one move.
@@ -118,6 +152,7 @@ impl Default for Column {
             valid: Vec::new(),
             values: MutableBuffer::new(0),
             text: Vec::new(),
+            has_all_ends: false,
             last_text: (usize::MAX, 0),
             last_seconds: (usize::MAX, [0; 2]),
             slots: 0,
@@ -145,7 +180,7 @@ fn finish(
     field: &ArrowField,
     slots: usize,
 ) -> Result<ArrayRef, ArrowError> {
-    let Column { mut valid, values, text, .. } = std::mem::take(&mut columns[node]);
+    let Column { mut valid, values, text, has_all_ends, .. } = std::mem::take(&mut columns[node]);
     valid.iter_mut().for_each(|word| *word = word.to_le());
     let nulls = (field.is_nullable())
         .then(|| NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(valid), 0, slots)))
@@ -154,7 +189,12 @@ fn finish(
     Ok(match data_type {
         DataType::List(item) => {
             let elements = finish(layout, columns, node + 1, item, columns[node + 1].slots)?;
-            Arc::new(ListArray::try_new(item.clone(), offsets(values, slots), elements, None)?)
+            Arc::new(ListArray::try_new(
+                item.clone(),
+                offsets(values, slots, has_all_ends),
+                elements,
+                None,
+            )?)
         }
         DataType::Struct(fields) => {
             let arrays = match layout.nodes[node].field.kind {
@@ -163,12 +203,16 @@ fn finish(
             };
             Arc::new(StructArray::try_new(fields.clone(), arrays, nulls)?)
         }
-        DataType::Utf8 => {
-            Arc::new(StringArray::try_new(offsets(values, slots), Buffer::from_vec(text), nulls)?)
-        }
-        DataType::Binary => {
-            Arc::new(BinaryArray::try_new(offsets(values, slots), Buffer::from_vec(text), nulls)?)
-        }
+        DataType::Utf8 => Arc::new(StringArray::try_new(
+            offsets(values, slots, has_all_ends),
+            Buffer::from_vec(text),
+            nulls,
+        )?),
+        DataType::Binary => Arc::new(BinaryArray::try_new(
+            offsets(values, slots, has_all_ends),
+            Buffer::from_vec(text),
+            nulls,
+        )?),
         DataType::Boolean => {
             let bytes = &values.as_slice()[..slots];
             Arc::new(BooleanArray::new(
@@ -200,12 +244,14 @@ fn primitive<T: ArrowPrimitiveType>(
 }
 
 /// An unset slot ends where the one before it does.
-fn offsets(mut ends: MutableBuffer, slots: usize) -> OffsetBuffer<i32> {
+fn offsets(mut ends: MutableBuffer, slots: usize, has_all_ends: bool) -> OffsetBuffer<i32> {
     ends.resize((slots + 1) * size_of::<i32>(), 0);
-    let mut highest = 0;
-    for end in ends.typed_data_mut::<i32>() {
-        highest = highest.max(*end);
-        *end = highest;
+    if !has_all_ends {
+        let mut highest = 0;
+        for end in ends.typed_data_mut::<i32>() {
+            highest = highest.max(*end);
+            *end = highest;
+        }
     }
     OffsetBuffer::new(ends.into())
 }

@@ -1,5 +1,6 @@
 //! The checking decoder: protobuf rows to an Arrow batch.
 
+mod block;
 mod column;
 mod convert;
 mod layout;
@@ -103,6 +104,12 @@ impl Decoder {
 
     /// Decodes all the rows, or none.
     pub fn decode(&self, rows: &ProtoRows) -> Result<RecordBatch, DecodeError> {
+        if block::suits(&self.row, rows) {
+            match Pass::run(self, rows, Care::InBlocks) {
+                Err(DecodeError::Rows(_)) => {}
+                outcome => return outcome,
+            }
+        }
         match Pass::run(self, rows, Care::Quick) {
             Err(DecodeError::Rows(_)) => Pass::run(self, rows, Care::Thorough),
             outcome => outcome,

@@ -15,9 +15,11 @@ use super::source::{Scalar, Source, wire_type};
 use super::{BadRow, DecodeError, Decoder, MAX_BAD_ROWS, MAX_DECODED_BYTES};
 use crate::Type;
 
-/// How closely a pass looks. Both accept only good rows.
+/// How closely a pass looks. All accept only good rows.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Care {
+    /// Like `Quick`, but also gives up on good rows whose fields are out of order.
+    InBlocks,
     /// Checks UTF-8 a whole column at a time, and stops at the first fault.
     Quick,
     /// Checks UTF-8 value by value, and names the bad rows.
@@ -25,20 +27,20 @@ pub(super) enum Care {
 }
 
 pub(super) struct Pass<'a> {
-    layout: &'a Layout,
-    bytes: &'a [u8],
+    pub(super) layout: &'a Layout,
+    pub(super) bytes: &'a [u8],
     care: Care,
-    columns: Vec<Column>,
-    bytes_left: usize,
+    pub(super) columns: Vec<Column>,
+    pub(super) bytes_left: usize,
     /// What is wrong with the last value of each node. A later occurrence may yet replace it.
-    doubts: BTreeMap<usize, String>,
+    pub(super) doubts: BTreeMap<usize, String>,
     scratch: String,
 }
 
 /// Why a row was given up. Boxed, to keep results small on the hot path.
 type Outcome<T = ()> = Result<T, Box<Fault>>;
 
-enum Fault {
+pub(super) enum Fault {
     Row(String),
     TooLarge,
 }
@@ -61,7 +63,11 @@ impl<'a> Pass<'a> {
             scratch: String::new(),
         };
         pass.grow(0, rows.len());
-        pass.rows(&decoder.row, rows.len())?;
+        if care == Care::InBlocks {
+            pass.rows_in_blocks(&decoder.row, rows.len()).ok_or(DecodeError::Rows(Vec::new()))?;
+        } else {
+            pass.rows(&decoder.row, rows.len())?;
+        }
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         let schema = decoder.schema.clone();
         finish_fields(layout, &mut pass.columns, 0, schema.fields(), rows.len())
@@ -115,7 +121,13 @@ impl<'a> Pass<'a> {
 
     /// Stores a value in its preferred form, and leaves all else to [`Self::convert`].
     #[inline(always)]
-    fn value(&mut self, step: &Step, slot: usize, reader: &mut Reader, limit: usize) -> Outcome {
+    pub(super) fn value(
+        &mut self,
+        step: &Step,
+        slot: usize,
+        reader: &mut Reader,
+        limit: usize,
+    ) -> Outcome {
         let start = reader.at;
         let column = &mut self.columns[step.node];
         let source = match &step.action {
@@ -179,7 +191,7 @@ impl<'a> Pass<'a> {
 
     /// Reads one element of an array, or a packed run of them. Returns where it ends.
     #[inline(never)]
-    fn elements(
+    pub(super) fn elements(
         &mut self,
         step: &Step,
         tag: u64,
@@ -196,7 +208,7 @@ impl<'a> Pass<'a> {
         }
         let end = if packed { reader.value_end(limit).ok_or_else(broken)? } else { limit };
         while !packed || reader.at < end {
-            let element = self.open(step.node)?;
+            let element = self.open(step.node, 1)?;
             self.value(step, element, &mut reader, end)?;
             if let Action::Message(message) = &step.action {
                 self.close(message, step.node, element)?;
@@ -209,15 +221,16 @@ impl<'a> Pass<'a> {
         if reader.at == end { Ok(end) } else { Err(broken()) }
     }
 
+    /// Adds slots for elements, and returns the first.
     #[inline(always)]
-    fn open(&mut self, node: usize) -> Outcome<usize> {
+    pub(super) fn open(&mut self, node: usize, count: usize) -> Outcome<usize> {
         let slot_bytes = self.layout.nodes[node].slot_bytes;
-        self.bytes_left = self.bytes_left.checked_sub(slot_bytes).ok_or_else(too_large)?;
+        self.bytes_left = self.bytes_left.checked_sub(count * slot_bytes).ok_or_else(too_large)?;
         let column = &mut self.columns[node];
         let slot = column.slots;
-        column.slots += 1;
-        if slot == column.capacity {
-            self.grow(node, slot + 1 + slot.min(self.bytes_left / slot_bytes));
+        column.slots += count;
+        if column.slots > column.capacity {
+            self.grow(node, slot + count + slot.min(self.bytes_left / slot_bytes));
         }
         Ok(slot)
     }
@@ -245,7 +258,7 @@ impl<'a> Pass<'a> {
     }
 
     #[inline(never)]
-    fn enforce(&mut self, rule: &Rule, node: usize, slot: usize) -> Outcome {
+    pub(super) fn enforce(&mut self, rule: &Rule, node: usize, slot: usize) -> Outcome {
         match rule {
             Rule::Required => {
                 let path = &self.layout.nodes[node].path;
@@ -370,7 +383,7 @@ impl<'a> Pass<'a> {
 
 /// A NUMERIC of up to eight bytes, which cannot be out of range.
 #[inline(always)]
-fn short_numeric(bytes: &[u8], length: usize) -> Option<i64> {
+pub(super) fn short_numeric(bytes: &[u8], length: usize) -> Option<i64> {
     let word = bytes.first_chunk().filter(|_| (1..=8).contains(&length))?;
     let unused_bits = 64 - 8 * length;
     Some(i64::from_le_bytes(*word) << unused_bits >> unused_bits)

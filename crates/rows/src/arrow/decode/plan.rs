@@ -94,6 +94,11 @@ impl Message {
         let index = self.sparse.binary_search_by_key(&number, |(number, _)| *number).ok()?;
         Some(&self.sparse[index].1)
     }
+
+    /// The fields with small numbers, in the order of those.
+    pub(super) fn dense_steps(&self) -> impl Iterator<Item = (usize, &Step)> {
+        self.dense.iter().enumerate().filter_map(|(number, step)| Some((number, step.as_ref()?)))
+    }
 }
 
 impl Step {

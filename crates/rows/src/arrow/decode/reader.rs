@@ -23,17 +23,11 @@ impl<'a> Reader<'a> {
         let Some(&word) = self.bytes.get(self.at..)?.first_chunk() else {
             return self.long_varint();
         };
-        let word = u64::from_le_bytes(word);
-        let stops = !word & 0x8080_8080_8080_8080;
-        if stops == 0 {
+        let (value, Some(length)) = word_varint(u64::from_le_bytes(word)) else {
             return self.long_varint();
-        }
-        self.at += stops.trailing_zeros() as usize / 8 + 1;
-        // Closes the gaps between the groups of seven bits, in pairs, fours and eights.
-        let word = word & (stops ^ (stops - 1));
-        let word = (word & 0x007f_007f_007f_007f) | ((word & 0x7f00_7f00_7f00_7f00) >> 1);
-        let word = (word & 0x0000_3fff_0000_3fff) | ((word & 0x3fff_0000_3fff_0000) >> 2);
-        Some((word & 0x0fff_ffff) | ((word & 0x0fff_ffff_0000_0000) >> 4))
+        };
+        self.at += length;
+        Some(value)
     }
 
     /// A varint that mostly has one byte or two, such as a tag or a length.
@@ -99,6 +93,18 @@ impl<'a> Reader<'a> {
         self.at += length;
         Some(value)
     }
+}
+
+/// The low 56 bits of the varint that starts a word, and its length if it ends there.
+#[inline(always)]
+pub(super) fn word_varint(word: u64) -> (u64, Option<usize>) {
+    let stops = !word & 0x8080_8080_8080_8080;
+    // Closes the gaps between the groups of seven bits, in pairs, fours and eights.
+    let word = word & (stops ^ stops.wrapping_sub(1));
+    let word = (word & 0x007f_007f_007f_007f) | ((word & 0x7f00_7f00_7f00_7f00) >> 1);
+    let word = (word & 0x0000_3fff_0000_3fff) | ((word & 0x3fff_0000_3fff_0000) >> 2);
+    let value = (word & 0x0fff_ffff) | ((word & 0x0fff_ffff_0000_0000) >> 4);
+    (value, (stops != 0).then(|| stops.trailing_zeros() as usize / 8 + 1))
 }
 
 fn bytewise_varint(bytes: &[u8]) -> Option<(u64, usize)> {
