@@ -7,6 +7,7 @@ use super::names::Names;
 use crate::json::{Lead, PutJson, put_json};
 use crate::output::{Output, Tag, WireType};
 use crate::schema::Rounding;
+use crate::ser::Entry;
 use crate::value::ValueError;
 use crate::{Field, Mode, RangeOf, RowError, Type};
 
@@ -25,8 +26,8 @@ pub(crate) struct Column {
     pub(crate) put_json: PutJson,
     /// The sibling whose key followed this one's last time.
     pub(crate) successor: usize,
-    /// The name of the Rust field that was last written here.
-    pub(crate) rust_name: &'static str,
+    /// The fields of the Rust struct that was last written here.
+    pub(crate) order: Box<[Entry]>,
     /// Counts the records written here. A field is filled when its `filled_in` equals this, so
     /// nothing needs clearing between rows.
     pub(crate) records: u64,
@@ -50,6 +51,8 @@ pub(crate) struct Details {
     /// Room for the text of a Rust value, and for the integers that make up a time.
     pub(crate) buffer: Vec<u8>,
     pub(crate) parts: Vec<i64>,
+    /// Where in its parent's `order` this column was last claimed.
+    pub(crate) place: usize,
     /// Whether Rust fields that name none of this record's are skipped.
     pub(crate) ignore_unknown: bool,
 }
@@ -111,7 +114,7 @@ impl Column {
     #[inline(always)]
     pub(crate) fn fill(&mut self, record: u64) -> Result<(), RowError> {
         if std::mem::replace(&mut self.filled_in, record) == record {
-            return Err(RowError::expecting("one value, but the column is given twice"));
+            return Err(Self::given_twice());
         }
         Ok(())
     }
@@ -178,6 +181,11 @@ impl Column {
     }
 
     #[cold]
+    pub(crate) fn given_twice() -> RowError {
+        RowError::expecting("one value, but the column is given twice")
+    }
+
+    #[cold]
     pub(crate) fn needs_value(&self) -> RowError {
         match self.details.mode {
             _ if self.name().is_empty() => self.mismatch(),
@@ -217,7 +225,7 @@ impl Column {
             fields: inner.iter().zip(1..).map(|(field, number)| Self::new(field, number)).collect(),
             lead: Lead::new(json_key.as_bytes()),
             successor: number,
-            rust_name: "\0",
+            order: Box::default(),
             records: 0,
             filled_in: 0,
             nullable: field.mode == Mode::Nullable,

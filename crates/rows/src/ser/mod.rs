@@ -2,6 +2,7 @@
 
 mod capture;
 mod clock;
+mod order;
 mod record;
 mod scalar;
 mod sequence;
@@ -9,6 +10,7 @@ mod slot;
 
 use std::fmt;
 
+pub(crate) use order::Entry;
 use serde::Serialize;
 pub(crate) use slot::Slot;
 

@@ -4,9 +4,9 @@ use serde::ser::{
     Serialize, SerializeMap, SerializeStruct, SerializeStructVariant, SerializeTupleVariant,
 };
 
-use super::capture;
 use super::sequence::Sequence;
 use super::slot::{Outcome, Slot};
+use super::{capture, order};
 use crate::RowError;
 use crate::output::{Output, Tag};
 use crate::plan::{Column, Kind};
@@ -15,10 +15,8 @@ pub(crate) struct Record<'a> {
     slot: Slot<'a>,
     shape: Shape,
     start: usize,
-    /// The column that the next field probably names.
-    expected: usize,
-    /// How many columns have been named.
-    filled: usize,
+    /// How many fields have been written or skipped. In derived code it is always a constant.
+    place: usize,
 }
 
 pub(crate) struct Map<'a> {
@@ -52,7 +50,7 @@ impl<'a> Record<'a> {
             return Err(slot.column.mismatch().found("{…}"));
         }
         let start = slot.column.open_record(slot.out);
-        Ok(Self { slot, shape: Shape::Fields, start, expected: 0, filled: 0 })
+        Ok(Self { slot, shape: Shape::Fields, start, place: 0 })
     }
 
     #[inline(always)]
@@ -69,42 +67,32 @@ impl<'a> Record<'a> {
             _ => return Self::open(slot),
         };
         slot.open_clock();
-        Ok(Self { slot, shape, start: 0, expected: 0, filled: 0 })
+        Ok(Self { slot, shape, start: 0, place: 0 })
     }
 
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Outcome {
         let Slot { column: record, out } = self.slot.reborrow();
-        match record.fields.get_mut(self.expected) {
-            // The same address and length make the same name, with no text to compare.
-            Some(field) if std::ptr::eq(field.rust_name, name) => {
-                (self.expected, self.filled) = (self.expected + 1, self.filled + 1);
-                let written = match field.fill(record.records) {
-                    Ok(()) => value.serialize(Slot { column: field, out }),
-                    twice => twice,
-                };
-                written.map_err(|error| within(error, field))
+        match order::expected(record, self.place, name) {
+            Some(field) => {
+                value
+                    .serialize(Slot { column: field, out })
+                    .map_err(|error| within(error, field))?;
             }
-            _ => {
-                if let Some(index) = write_unexpected(record, name, value, out)? {
-                    (self.expected, self.filled) = (index + 1, self.filled + 1);
-                }
-                Ok(())
-            }
+            None => write_unexpected(record, self.place, name, value, out)?,
         }
+        self.place += 1;
+        Ok(())
     }
 
     #[inline(always)]
     fn close(mut self) -> Outcome<&'a mut Output> {
         let slot = self.slot.reborrow();
         match self.shape {
-            // With every column named, no REQUIRED one can be missing.
-            Shape::Fields
-                if self.filled == slot.column.fields.len() && slot.column.kind == Kind::Struct =>
-            {
+            Shape::Fields if order::is_end(slot.column, self.place) => {
                 slot.out.close(slot.column.tag, self.start);
             }
-            Shape::Fields => slot.column.close_record(self.start, slot.out)?,
+            Shape::Fields => close_unexpected(slot, self.place, self.start)?,
             Shape::SystemTime => slot.close_system_time()?,
             Shape::Duration => slot.close_clock()?,
             Shape::JsonText => {}
@@ -128,7 +116,8 @@ impl SerializeStruct for Record<'_> {
 
     #[inline(always)]
     fn skip_field(&mut self, _: &'static str) -> Outcome {
-        self.expected += 1;
+        order::skip(self.slot.column, self.place);
+        self.place += 1;
         Ok(())
     }
 
@@ -163,12 +152,16 @@ impl SerializeMap for Map<'_> {
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome {
         let Slot { column: record, out } = self.record.slot.reborrow();
         let Some(index) = self.pending.take() else { return Ok(()) };
-        write_field(&mut record.fields[index], record.records, value, out)
+        let field = &mut record.fields[index];
+        let written =
+            field.fill(record.records).and_then(|()| Slot { column: field, out }.write(value));
+        written.map_err(|error| within(error, field))
     }
 
     #[inline]
     fn end(self) -> Outcome {
-        self.record.end()
+        let Record { slot, start, .. } = self.record;
+        slot.column.close_record(start, slot.out)
     }
 }
 
@@ -233,49 +226,31 @@ impl SerializeStructVariant for Variant<Record<'_>> {
     }
 }
 
-#[inline(always)]
-fn write_field<T: Serialize + ?Sized>(
-    field: &mut Column,
-    record: u64,
-    value: &T,
-    out: &mut Output,
-) -> Outcome {
-    let written = match field.fill(record) {
-        Ok(()) => Slot { column: field, out }.write(value),
-        twice => twice,
-    };
-    written.map_err(|error| within(error, field))
-}
-
 #[cold]
 #[inline(never)]
 fn within(error: RowError, field: &Column) -> RowError {
     error.within(field.name())
 }
 
-/// Writes a field that was not the expected one, and returns its column, unless it is skipped.
 #[cold]
 #[inline(never)]
 fn write_unexpected<T: Serialize + ?Sized>(
     record: &mut Column,
+    place: usize,
     name: &'static str,
     value: &T,
     out: &mut Output,
-) -> Outcome<Option<usize>> {
-    let Some(index) = find_field(record, name)? else { return Ok(None) };
-    write_field(&mut record.fields[index], record.records, value, out).map(|()| Some(index))
+) -> Outcome {
+    let Some(index) = order::find(record, place, name)? else { return Ok(()) };
+    let field = &mut record.fields[index];
+    Slot { column: field, out }.write(value).map_err(|error| within(error, field))
 }
 
-fn find_field(record: &mut Column, name: &'static str) -> Outcome<Option<usize>> {
-    let index = record.details.names.find(name.as_bytes());
-    match index {
-        // These take their value as JSON, which the path of an expected field does not look for.
-        Some(index) if matches!(record.fields[index].kind, Kind::Json | Kind::Geography) => {}
-        Some(index) => record.fields[index].rust_name = name,
-        None if record.details.ignore_unknown => {}
-        None => return Err(RowError::unknown_column(name.as_bytes())),
-    }
-    Ok(index)
+#[cold]
+#[inline(never)]
+fn close_unexpected(slot: Slot, place: usize, start: usize) -> Outcome {
+    order::end(slot.column, place)?;
+    slot.column.close_record(start, slot.out)
 }
 
 #[inline(never)]

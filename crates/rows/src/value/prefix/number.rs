@@ -55,13 +55,21 @@ pub(crate) fn short_numeric(text: &[u8]) -> Option<u64> {
     // Each digit is now its own value, and the last is the top byte.
     let word = u64::from(head) << padding | u64::from(tail) << 32;
     let others = (word | word.wrapping_add(0x76 * ONES)) & (0x80 * ONES);
-    let point = others.trailing_zeros() & 56;
-    if others != 0x80 << point || (word >> point) as u8 != b'.' ^ 0x30 {
-        return None;
+    // With the point at a constant place for cents, the shifts and masks are constants too.
+    if others == 0x80 << 40 {
+        return without_point(word, 40);
     }
+    let point = others.trailing_zeros() & 56;
+    if others == 0x80 << point { without_point(word, point) } else { None }
+}
+
+/// `word` has digit values in all bytes but the one at bit `point`.
+#[inline(always)]
+fn without_point(word: u64, point: u32) -> Option<u64> {
     let whole = (1 << point) - 1;
     let digits = (word & whole) << 8 | word & (!whole << 8);
-    Some(eight_digits(digits) * POWERS_OF_TEN[2 + point as usize / 8])
+    let value = eight_digits(digits) * POWERS_OF_TEN[2 + point as usize / 8];
+    ((word >> point) as u8 == b'.' ^ 0x30).then_some(value)
 }
 
 /// A number as `mantissa / 10^scale`.

@@ -6,6 +6,7 @@ mod change;
 mod csv;
 mod ecosystem;
 mod json;
+mod learning;
 mod message;
 mod of_type;
 mod round_trip;
