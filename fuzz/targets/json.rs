@@ -1,8 +1,22 @@
-//! The JSON encoder takes only JSON, and its rows survive a round trip.
+//! The JSON encoder takes only JSON, and its rows survive a round trip. What it has learned
+//! from shuffled keys changes no answer.
 #![no_main]
+
+use std::sync::LazyLock;
 
 use rowonce_fuzz::TABLE;
 use rowonce_rows::{Batch, JsonEncoder};
+
+static USED_TO_SHUFFLED_KEYS: LazyLock<JsonEncoder> = LazyLock::new(|| {
+    let (mut encoder, mut batch) = (JsonEncoder::new(&TABLE.plan), Batch::new());
+    let mut members: Vec<_> = ('a'..='q').map(|name| format!("\"{name}\":null")).collect();
+    for _ in 0..40 {
+        members.reverse();
+        let row = format!("{{{}}}", members.join(","));
+        encoder.encode(row.as_bytes(), &mut batch).expect("every column may be NULL");
+    }
+    encoder
+});
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let mut batch = Batch::new();
@@ -17,4 +31,8 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         }
     }
     TABLE.check_encoded(&batch.take());
+
+    let [new, used] = [JsonEncoder::new(&TABLE.plan), USED_TO_SHUFFLED_KEYS.clone()]
+        .map(|mut it| (it.encode_line(text, &mut batch), TABLE.check_encoded(&batch.take())));
+    assert_eq!(used, new);
 });

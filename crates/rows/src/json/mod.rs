@@ -4,6 +4,7 @@ mod lead;
 #[cfg(feature = "arrow")]
 mod nson;
 mod reader;
+mod shuffled;
 pub(crate) mod syntax;
 mod usual;
 
@@ -13,6 +14,7 @@ use std::fmt;
 
 pub(crate) use lead::Lead;
 pub(crate) use reader::Reader;
+pub(crate) use shuffled::Surprises;
 use syntax::Source;
 pub(crate) use usual::{PutJson, put_json};
 

@@ -2,9 +2,9 @@
 
 use rowonce_wire::MAX_REQUEST_BYTES;
 
-use super::Lead;
 use super::syntax::{Malformed, Source};
 use super::usual::{self, MEMBER_BYTES, Stop, Walk};
+use super::{Lead, Surprises};
 use crate::RowError;
 use crate::output::Output;
 use crate::plan::{Column, Kind};
@@ -17,7 +17,7 @@ pub(crate) struct Reader<'a> {
     pub(crate) keeps_json_null: bool,
 }
 
-type Step = Result<usize, RowError>;
+pub(super) type Step = Result<usize, RowError>;
 
 impl Reader<'_> {
     /// Writes the one value that the whole text holds.
@@ -30,9 +30,12 @@ impl Reader<'_> {
     }
 
     /// Writes any value, without the shortcuts of [`Self::value`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn any_value(&self, column: &mut Column, at: usize, out: &mut Output) -> Step {
         match (column.kind, self.source.byte(at)) {
+            (Kind::Struct | Kind::Range, b'{') if column.is_shuffled => {
+                self.shuffled(column, at, out)
+            }
             (Kind::Struct | Kind::Range, b'{') => self.object(column, at, out),
             (Kind::Array, b'[') => self.array(&mut column.fields[0], at, out),
             (Kind::String, b'"') if column.plain.is_some() => self.any_string(column, at, out),
@@ -51,7 +54,7 @@ impl Reader<'_> {
     }
 
     #[inline(never)]
-    fn object(&self, record: &mut Column, opening: usize, out: &mut Output) -> Step {
+    pub(super) fn object(&self, record: &mut Column, opening: usize, out: &mut Output) -> Step {
         let start = record.open_record(out);
         let mut walk = Walk { at: opening, previous: usize::MAX, expected: 0, filled: 0 };
         let end = loop {
@@ -126,6 +129,7 @@ impl Reader<'_> {
         let Some(index) = index else {
             return Ok(Walk { at: self.check(self.source.skip_value(at))?, ..walk });
         };
+        Surprises::note(record);
         if let Some(previous) = record.fields.get_mut(walk.previous) {
             previous.successor = index;
         }
@@ -149,9 +153,7 @@ impl Reader<'_> {
         if *text.get(length)? != b'"' {
             return None;
         }
-        let head = u128::from_le_bytes(*text) & ((1 << (8 * length)) - 1);
-        let index =
-            record.details.names.recall(&text[..length], [head as u64, (head >> 64) as u64])?;
+        let index = record.details.names.recall_short(text, length)?;
         (index.is_some() || self.ignore_unknown).then_some((index, at + length + 2))
     }
 
@@ -170,7 +172,7 @@ impl Reader<'_> {
 
     /// Writes any value, trying its usual spelling first.
     #[inline(always)]
-    fn value(&self, column: &mut Column, at: usize, out: &mut Output) -> Step {
+    pub(super) fn value(&self, column: &mut Column, at: usize, out: &mut Output) -> Step {
         let padded;
         let text = match scan::exact_chunk(self.source.bytes, at) {
             Some(text) => text,

@@ -4,7 +4,7 @@ use rowonce_wire::descriptor::Type as ProtoType;
 
 use super::descriptor::{message_fields, proto_type};
 use super::names::Names;
-use crate::json::{Lead, PutJson, put_json};
+use crate::json::{Lead, PutJson, Surprises, put_json};
 use crate::output::{Output, Tag, WireType};
 use crate::schema::Rounding;
 use crate::ser::Entry;
@@ -32,6 +32,8 @@ pub(crate) struct Column {
     /// nothing needs clearing between rows.
     pub(crate) records: u64,
     pub(crate) filled_in: u64,
+    /// Whether the keys of its JSON objects have lately come in no steady order.
+    pub(crate) is_shuffled: bool,
     nullable: bool,
     pub(crate) details: Box<Details>,
 }
@@ -46,6 +48,7 @@ pub(crate) struct Details {
     pub(crate) range_of: Option<RangeOf>,
     required_fields: Box<[usize]>,
     pub(crate) names: Names,
+    pub(crate) surprises: Surprises,
     /// Room for the key that is being looked up.
     pub(crate) key: Vec<u8>,
     /// Room for the text of a Rust value, and for the integers that make up a time.
@@ -226,6 +229,7 @@ impl Column {
             lead: Lead::new(json_key.as_bytes()),
             successor: number,
             order: Box::default(),
+            is_shuffled: false,
             records: 0,
             filled_in: 0,
             nullable: field.mode == Mode::Nullable,

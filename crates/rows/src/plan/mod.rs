@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use column::{Column, Kind};
 pub(crate) use descriptor::message_fields;
+pub(crate) use names::Names;
 use rowonce_wire::descriptor::DescriptorProto;
 
 use crate::Schema;

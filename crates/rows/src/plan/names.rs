@@ -37,12 +37,27 @@ impl Names {
 
     /// Matches in any case, and failing that by the key's nearest legal name.
     pub(crate) fn find(&mut self, key: &[u8]) -> Option<usize> {
-        self.recall(key, head(key)).unwrap_or_else(|| self.learn(key))
+        self.recall_any(key).unwrap_or_else(|| self.learn(key))
     }
 
-    /// The answer for a spelling seen before. `head` is its first 16 bytes, padded with zeros.
+    /// The answer for a spelling seen before.
+    #[inline]
+    pub(crate) fn recall_any(&self, key: &[u8]) -> Option<Option<usize>> {
+        self.recall(key, head(key))
+    }
+
+    /// The same for the first `length` bytes of `text`.
     #[inline(always)]
-    pub(crate) fn recall(&self, key: &[u8], head: [u64; 2]) -> Option<Option<usize>> {
+    pub(crate) fn recall_short(&self, text: &[u8; 16], length: usize) -> Option<Option<usize>> {
+        const ONES_THEN_ZEROS: [[u8; 16]; 2] = [[0xff; 16], [0; 16]];
+        let mask = ONES_THEN_ZEROS.as_flattened()[16 - length..].first_chunk()?;
+        let bits = u128::from_le_bytes(*text) & u128::from_le_bytes(*mask);
+        self.recall(&text[..length], [bits as u64, (bits >> 64) as u64])
+    }
+
+    /// `head` is the key's first 16 bytes, padded with zeros.
+    #[inline(always)]
+    fn recall(&self, key: &[u8], head: [u64; 2]) -> Option<Option<usize>> {
         let mut index = hash(key, head);
         loop {
             let slot = self.slots.get(index & self.slots.len().wrapping_sub(1))?;

@@ -54,22 +54,28 @@ fn read_alike(is_shuffled: bool) {
     columns.push(Field::new("a_name_that_takes_over_32_bytes_to_spell", Type::Numeric));
     let (table, mut rng, mut taken) = (Table::of(columns), Rng::with_seed(1), 0);
     let mut encoder = JsonEncoder::new(&table.plan);
-    for _ in 0..3000 {
-        let line = line(is_shuffled, &mut rng);
+    for _ in 0..200 {
+        encoder.encode_line(&line(is_shuffled, false, &mut rng), &mut Batch::new()).unwrap();
+    }
+    // An odd row may make an encoder drop a shortcut, so each also meets one that still has them.
+    let settled = encoder.clone();
+    for _ in 0..2000 {
+        let line = line(is_shuffled, true, &mut rng);
         let read = |encoder: &mut JsonEncoder| {
             let mut length = 0;
             let row = table.row(|batch| encoder.encode_line(&line, batch).map(|it| length = it));
             (row, length)
         };
-        let learned = read(&mut encoder);
-        assert_eq!(learned, read(&mut JsonEncoder::new(&table.plan)), "{}", line.escape_ascii());
-        taken += usize::from(learned.0.is_ok());
+        let expected = read(&mut JsonEncoder::new(&table.plan));
+        for encoder in [&mut encoder, &mut settled.clone()] {
+            assert_eq!(read(encoder), expected, "{}", line.escape_ascii());
+        }
+        taken += usize::from(expected.0.is_ok());
     }
-    assert!((2500..3000).contains(&taken), "{taken}");
+    assert!((500..1500).contains(&taken), "{taken}");
 }
 
-/// Oddities are rare, so that the encoder has settled on its shortcuts whenever one comes.
-fn line(is_shuffled: bool, rng: &mut Rng) -> Vec<u8> {
+fn line(is_shuffled: bool, may_be_odd: bool, rng: &mut Rng) -> Vec<u8> {
     const USUAL: [(&str, &str); 7] = [
         ("i", "12"),
         ("s", r#""one, two""#),
@@ -91,7 +97,7 @@ fn line(is_shuffled: bool, rng: &mut Rng) -> Vec<u8> {
     ];
     let mut members = USUAL.to_vec();
     let at = rng.usize(..members.len());
-    match rng.u8(..80) {
+    match rng.u8(if may_be_odd { 0..12 } else { 11..12 }) {
         0..4 => members[at].1 = ODD[rng.usize(..ODD.len())],
         4 => _ = members.remove(at),
         5 => members.push(members[at]),
@@ -106,7 +112,7 @@ fn line(is_shuffled: bool, rng: &mut Rng) -> Vec<u8> {
     let members: Vec<_> =
         members.iter().map(|(key, it)| format!("\"{key}\":{space}{it}")).collect();
     let mut line = format!("{{{}}}", members.join(&format!(",{space}"))).into_bytes();
-    if rng.u8(..20) == 0 {
+    if may_be_odd && rng.u8(..3) == 0 {
         let at = rng.usize(1..line.len());
         line[at] = b",:\"{} \n\\x"[rng.usize(..9)];
     }
