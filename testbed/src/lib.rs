@@ -21,3 +21,14 @@ pub use postgres::{Postgres, PostgresBuilder};
 /// Every server that the tests need.
 pub const PACKAGES: &[&Package] =
     &[&postgres::PACKAGE, &mysql::MYSQL, &mysql::MARIADB, &minio::PACKAGE, &azurite::PACKAGE];
+
+/// The peer of a benchmark, which starts it itself.
+pub const NATS: Package = Package {
+    name: "nats",
+    programs: &["nats-server"],
+    folders: &["/usr/sbin"],
+    accepts: |_| true,
+    conda: &[],
+    debian: &["nats-server"],
+    npm: &[],
+};

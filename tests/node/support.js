@@ -42,14 +42,8 @@ class Server {
     this.#process = spawn(BINARY, ["serve", ...flags], { stdio: ["ignore", "pipe", "inherit"] });
     const [line] = await once(createInterface(this.#process.stdout), "line");
     this.#url = line.replace("listening on ", "");
-    const { hostname, port } = new URL(this.#url);
-    assert.equal(hostname, "127.0.0.1");
-
-    const anonymous = { projectId: "local", authClient: new PassThroughClient() };
-    const sslCreds = grpc.credentials.createInsecure();
-    this.options = { ...anonymous, apiEndpoint: hostname, port: Number(port), sslCreds };
-    this.options["grpc.enable_http_proxy"] = 0;
-    this.rest = new BigQuery({ ...anonymous, apiEndpoint: this.#url });
+    this.options = clientOptions(this.#url);
+    this.rest = new BigQuery({ ...anonymous(), apiEndpoint: this.#url });
     this.write = new managedwriter.WriterClient(this.options);
   }
 
@@ -103,6 +97,19 @@ class Server {
   ids(table) {
     return this.rows(table).map((row) => row.id);
   }
+}
+
+function anonymous() {
+  return { projectId: "local", authClient: new PassThroughClient() };
+}
+
+/** For a gRPC client of a server on loopback. */
+export function clientOptions(url) {
+  const { hostname, port } = new URL(url);
+  assert.equal(hostname, "127.0.0.1");
+  const sslCreds = grpc.credentials.createInsecure();
+  const address = { apiEndpoint: hostname, port: Number(port), sslCreds };
+  return { ...anonymous(), ...address, "grpc.enable_http_proxy": 0 };
 }
 
 export function descriptorOf(schema, ...options) {

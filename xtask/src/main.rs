@@ -1,6 +1,7 @@
 //! Development commands, run as `cargo xtask`.
 
 mod bench;
+mod chart;
 mod codegen;
 mod faults;
 mod fuzz;

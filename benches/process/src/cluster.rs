@@ -3,15 +3,12 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::future::try_join_all;
-use futures_util::{StreamExt, TryStreamExt, stream};
 use rowonce_benches::quartiles;
 use rowonce_testbed::{Minio, Postgres};
-use rowonce_transport::{AppendOptions, WriteApi};
-use rowonce_wire::storage::AppendRowsRequest;
 
-use crate::server::{Server, check, events_plan};
+use crate::server::{Server, events_plan};
 
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(2);
@@ -52,9 +49,10 @@ async fn measure(nodes: &[Server], bytes: usize) -> Result<([f64; 3], usize)> {
     let (rows, mut rates, mut totals) = (writers[0].1.events(bytes)?, Vec::new(), [0; WRITERS]);
     for _ in 0..ROUNDS {
         let start = Instant::now();
-        let all =
-            writers.iter().map(|(node, table)| append(node, table.request(rows.clone()), start));
-        let counts = try_join_all(all).await?;
+        let all = writers.iter().map(|(node, table)| {
+            node.store_singly(table.request(rows.clone()), move |_| start.elapsed() < ROUND)
+        });
+        let counts: Vec<_> = try_join_all(all).await?.iter().map(Vec::len).collect();
         rates.push(counts.iter().sum::<usize>() as f64 / start.elapsed().as_secs_f64());
         totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
     }
@@ -62,16 +60,4 @@ async fn measure(nodes: &[Server], bytes: usize) -> Result<([f64; 3], usize)> {
         node.expect_rows(table, total * rows.len()).await?;
     }
     Ok((quartiles(rates), rows.frames().len()))
-}
-
-async fn append(node: &Server, request: AppendRowsRequest, start: Instant) -> Result<usize> {
-    let (requests, mut queue) = tokio::sync::mpsc::unbounded_channel();
-    let queue = stream::poll_fn(move |context| queue.poll_recv(context)).boxed();
-    let (mut responses, mut count) = (node.remote.append_rows(AppendOptions::default(), queue), 0);
-    while start.elapsed() < ROUND {
-        requests.send(request.clone())?;
-        check(responses.try_next().await?.context("the call ended")?)?;
-        count += 1;
-    }
-    Ok(count)
 }

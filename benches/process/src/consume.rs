@@ -11,22 +11,20 @@ use rowonce_benches::{Format, Workload};
 
 use crate::event::Digest;
 use crate::nats::Nats;
-use crate::report::{Rounds, verdict};
+use crate::report::{Rounds, Row};
 use crate::server::Server;
 
 /// Many times what the server's cache holds, so that every round reads and encodes them anew.
 const EVENTS: usize = 500_000;
 const BATCHES: [usize; 2] = [1_000, 10_000];
 const ROUNDS: usize = 7;
-const LEAST_RATIO: f64 = 2.0;
 
 pub(crate) const WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn beside_nats(binary: &Path) -> Result<bool> {
     println!("Row 11: consume and commit, one member");
     let lines: Vec<_> = Workload::Events.rows(Format::Ndjson).take(EVENTS).collect();
-    let mut sent = Digest::default();
-    lines.iter().try_for_each(|line| sent.add_json(line.as_bytes()))?;
+    let sent = Digest::of_events(EVENTS)?;
     let (mut nats, server) = (Nats::start(binary)?, Server::start(binary)?);
     nats.publish(&lines)?;
     fill(&server.client().await?, &lines).await?;
@@ -47,9 +45,9 @@ pub(crate) async fn beside_nats(binary: &Path) -> Result<bool> {
             seen.expect(sent, "NATS")?;
             nats.expect_acknowledged(&group, EVENTS)?;
         }
-        let finding = rounds.compare(EVENTS, "NATS JetStream");
-        let text = format!("in batches of {batch}: {finding}, must be {LEAST_RATIO}");
-        all_met &= verdict(text, finding.ratio >= LEAST_RATIO);
+        let what = &format!("consume, {batch} a poll");
+        let row = Row { number: 11, what, peer: "NATS JetStream", must: 2.0, goal: 5.0 };
+        all_met &= row.judge(&rounds.compare(EVENTS, row.peer))?;
     }
     for group in ["first", "second"] {
         let time = consume(&client, "stream.upserts", group, BATCHES[1], sent).await?;

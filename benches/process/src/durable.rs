@@ -3,22 +3,22 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use anyhow::Result;
 use rowonce_benches::quartiles;
-use rowonce_transport::{AppendOptions, WriteApi};
 
-use crate::report::verdict;
-use crate::server::{Server, check, events_plan};
+use crate::report::{Finding, Row};
+use crate::server::{Server, events_plan};
 
 const ROUNDS: usize = 15;
 const APPENDS_PER_ROUND: usize = 64;
-const LEAST_RATIO: f64 = 0.15;
+const INGEST: Row =
+    Row { number: 9, what: "durable ingest", peer: "fdatasync", must: 0.15, goal: 0.5 };
 
 const SMALL_APPENDS: usize = 2001;
-const MOST_EXTRA_MILLIS: f64 = 1.0;
+/// The target and the goal.
+const EXTRA_MILLIS: [f64; 2] = [1.0, 0.25];
 
 pub(crate) async fn ingest(binary: &Path) -> Result<bool> {
     println!("Row 9: durable ingest over loopback gRPC");
@@ -43,8 +43,7 @@ pub(crate) async fn ingest(binary: &Path) -> Result<bool> {
     let [low, ratio, high] = quartiles(ours.iter().zip(&theirs).map(|(a, b)| a / b).collect());
     let [ours, theirs] = [ours, theirs].map(|rates| quartiles(rates)[1]);
     println!("  rowonce {ours:.0} MB/s  1 MiB appends with fdatasync {theirs:.0} MB/s");
-    let finding = format!("{ratio:.2} (quartiles {low:.2}-{high:.2}), must be {LEAST_RATIO}");
-    Ok(verdict(finding, ratio >= LEAST_RATIO))
+    INGEST.judge(&Finding { ratio, low, high })
 }
 
 pub(crate) async fn latency(binary: &Path) -> Result<bool> {
@@ -53,28 +52,26 @@ pub(crate) async fn latency(binary: &Path) -> Result<bool> {
     let table = server.create_table("events", events_plan()).await?;
     let request = table.request(table.events(1)?);
     let mut file = File::create(server.folder.path().join("peer"))?;
-    let (requests, mut queue) = tokio::sync::mpsc::unbounded_channel();
-    let queue = stream::poll_fn(move |context| queue.poll_recv(context)).boxed();
-    let mut responses = server.remote.append_rows(AppendOptions::default(), queue);
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..SMALL_APPENDS {
-        let (request, start) = (request.clone(), Instant::now());
-        requests.send(request)?;
-        check(responses.try_next().await?.context("the call ended")?)?;
-        ours.push(start.elapsed().as_secs_f64() * 1e3);
-
+    let mut theirs = Vec::new();
+    let take_turn = |done| {
         let start = Instant::now();
-        write_synced(&mut file, &[1; 4096])?;
-        theirs.push(start.elapsed().as_secs_f64() * 1e3);
-    }
+        theirs.push(write_synced(&mut file, &[1; 4096]).map(|()| start.elapsed()));
+        done < SMALL_APPENDS
+    };
+    let ours = server.store_singly(request, take_turn).await?;
+    let theirs = theirs.into_iter().collect::<Result<Vec<_>, _>>()?;
     server.expect_rows(&table, SMALL_APPENDS).await?;
 
-    let [[low, ours, high], [_, theirs, _]] = [ours, theirs].map(quartiles);
+    let millis = |times: Vec<Duration>| times.iter().map(|it| it.as_secs_f64() * 1e3).collect();
+    let [[low, ours, high], [_, theirs, _]] = [ours, theirs].map(millis).map(quartiles);
     println!(
         "  rowonce {ours:.3} ms (quartiles {low:.3}-{high:.3})  4 KiB with fdatasync {theirs:.3} ms"
     );
-    let finding = format!("{:+.3} ms, must be at most +{MOST_EXTRA_MILLIS} ms", ours - theirs);
-    Ok(verdict(finding, ours - theirs <= MOST_EXTRA_MILLIS))
+    let [most, goal] = EXTRA_MILLIS;
+    println!("  {:+.3} ms, must be at most +{most} (goal +{goal}); as a ratio:", ours - theirs);
+    let [must, goal] = EXTRA_MILLIS.map(|extra| theirs / (theirs + extra));
+    let row = Row { number: 10, what: "one durable append", peer: "fdatasync", must, goal };
+    row.judge(&Finding { ratio: theirs / ours, low: theirs / high, high: theirs / low })
 }
 
 fn write_synced(file: &mut File, bytes: &[u8]) -> std::io::Result<()> {

@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
-use serde::Deserialize;
+use rowonce::Client;
+use rowonce::arrow::Printer;
+use rowonce_benches::{Format, Workload};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Event<'a> {
     pub(crate) id: u64,
     user_id: u64,
@@ -24,7 +27,7 @@ pub(crate) struct Event<'a> {
 }
 
 /// serde borrows a `Cow` only where it is a field of its own.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Covers every value of some rows, in any order of the rows.
@@ -35,6 +38,25 @@ pub(crate) struct Digest {
 }
 
 impl Digest {
+    /// Of the workload's first rows.
+    pub(crate) fn of_events(rows: usize) -> Result<Self> {
+        let (mut digest, mut lines) = (Self::default(), Workload::Events.rows(Format::Ndjson));
+        lines.by_ref().take(rows).try_for_each(|line| digest.add_json(line.as_bytes()))?;
+        Ok(digest)
+    }
+
+    pub(crate) async fn of_table(client: &Client, table: &str) -> Result<Self> {
+        let mut scan = client.scan(table).await?;
+        let (printer, mut digest) = (Printer::new(scan.schema()), Self::default());
+        while let Some(batch) = scan.next_batch().await? {
+            let mut lines = Vec::new();
+            printer.write_ndjson(&batch, &mut lines)?;
+            let mut lines = str::from_utf8(&lines)?.lines();
+            lines.try_for_each(|line| digest.add_json(line.as_bytes()))?;
+        }
+        Ok(digest)
+    }
+
     #[inline]
     pub(crate) fn add(&mut self, event: &Event) {
         let hash = |text: &str| xxh3_64(text.as_bytes());

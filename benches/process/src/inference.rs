@@ -1,13 +1,13 @@
 //! What it costs a whole `load` to infer its schema.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rowonce_benches::{Format, Workload};
 
+use crate::files;
 use crate::report::{Rounds, verdict};
 use crate::server::{rowonce, scratch};
 
@@ -31,9 +31,7 @@ fn compare(binary: &Path, (workload, format, rows): (Workload, Format, usize)) -
     let folder = scratch(binary)?;
     let name = format!("{}.{}", workload.name(), format!("{format:?}").to_lowercase());
     let (path, schema) = (folder.path().join(&name), folder.path().join("schema.json"));
-    let mut file = BufWriter::new(File::create(&path)?);
-    workload.write(format, rows, &mut file)?;
-    file.flush()?;
+    files::write(&path, workload, format, rows)?;
 
     // Both sides then store the same types.
     let (_, table) = load(binary, &path, None, rows)?;

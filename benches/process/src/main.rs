@@ -4,14 +4,20 @@ mod cluster;
 mod consume;
 mod durable;
 mod event;
+mod files;
+mod growth;
 mod inference;
+mod load;
 mod memory;
 mod nats;
+mod official;
 mod poll;
 mod replicate;
 mod report;
 mod scheduler;
 mod server;
+mod throttle;
+mod throttled;
 mod transfer;
 
 use std::path::Path;
@@ -19,8 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-const USAGE: &str = "usage: process BINARY \
-    [9|10|11|12|13|cluster|polls|delay|inference|memory|scheduler|transaction|transfer]…";
+const USAGE: &str = "usage: process BINARY PART…; `cargo xtask bench --help` names the parts";
 
 fn main() -> Result<ExitCode> {
     ensure!(!cfg!(debug_assertions), "timings need a release build; add --release");
@@ -31,11 +36,15 @@ fn main() -> Result<ExitCode> {
     let (binary, mut all_met) = (Path::new(binary), true);
     for row in rows {
         all_met &= match row.as_str() {
+            "8" => runtime.block_on(load::beside_duckdb(binary))?,
             "9" => runtime.block_on(durable::ingest(binary))?,
             "10" => runtime.block_on(durable::latency(binary))?,
             "11" => runtime.block_on(consume::beside_nats(binary))?,
             "12" => runtime.block_on(replicate::backfill(binary))?,
             "13" => runtime.block_on(replicate::drain(binary))?,
+            "growth" => runtime.block_on(growth::all(binary))?,
+            "official" => runtime.block_on(official::writers(binary))?,
+            "throttled" => runtime.block_on(throttled::all(binary))?,
             "polls" => runtime.block_on(poll::all(binary))?,
             "delay" => runtime.block_on(replicate::delay(binary))?,
             "transaction" => runtime.block_on(replicate::large_transaction(binary))?,

@@ -1,7 +1,6 @@
 //! Peak resident memory of `serve` and `load`, as Linux reports it.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use rowonce_rows::{Field, Plan, Schema, Type};
 use rowonce_transport::TableApi;
 use rowonce_wire::ProtoRows;
 
+use crate::files;
 use crate::report::verdict;
 use crate::server::{Running, Server, events_plan, rowonce, scratch};
 
@@ -83,9 +83,7 @@ async fn writing_at_the_limits(binary: &Path) -> Result<bool> {
 fn load(binary: &Path, format: Format, name: &str) -> Result<bool> {
     let folder = scratch(binary)?;
     let path = folder.path().join(name);
-    let mut file = BufWriter::new(File::create(&path)?);
-    Workload::Events.write(format, LOADED_ROWS, &mut file)?;
-    file.flush()?;
+    files::write(&path, Workload::Events, format, LOADED_ROWS)?;
 
     let mut command = rowonce(binary, &folder);
     command.args(["load", "bench.rows"]).arg(&path).stdout(Stdio::null()).stderr(Stdio::null());
@@ -113,7 +111,7 @@ pub(crate) fn under(what: &str, mib: f64, bound: f64) -> bool {
     verdict(format_args!("{what}: {mib:.0} MiB, must be under {bound}"), mib < bound)
 }
 
-fn peak_mib(process: &Running) -> Result<f64> {
+pub(crate) fn peak_mib(process: &Running) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{}/status", process.0.id()));
     let status = status.context("memory is measured through Linux's /proc")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));

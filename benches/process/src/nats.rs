@@ -30,12 +30,10 @@ pub(crate) struct Nats {
 impl Nats {
     pub(crate) fn start(binary: &Path) -> Result<Self> {
         let folder = scratch(binary)?;
-        // Debian puts it where only root's PATH leads.
-        let debians = Some("/usr/sbin/nats-server").filter(|path| Path::new(path).exists());
-        let mut command = Command::new(debians.unwrap_or("nats-server"));
+        let mut command = Command::new(rowonce_testbed::NATS.install()?.join("nats-server"));
         command.args(["--addr=127.0.0.1", "--port=-1", "--jetstream", "--store_dir"]);
         let spawned = command.arg(folder.path()).stderr(Stdio::piped()).spawn();
-        let mut process = Running(spawned.context("cannot run nats-server; install it")?);
+        let mut process = Running(spawned.context("cannot run nats-server")?);
         let log = BufReader::new(process.0.stderr.as_mut().context("no log")?);
         let address = log.lines().map_while(Result::ok).find_map(|line| {
             Some(line.split_once("Listening for client connections on ")?.1.to_owned())

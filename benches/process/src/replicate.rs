@@ -9,8 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rowonce::arrow::Printer;
-use rowonce::{Client, LocalStore};
+use rowonce::Client;
 use rowonce_benches::{Format, Workload};
 use rowonce_testbed::Postgres;
 use tempfile::TempDir;
@@ -18,15 +17,17 @@ use tokio::time::sleep;
 
 use crate::event::{Digest, Event};
 use crate::memory::{peak_until_exit, under};
-use crate::report::{Rounds, latency_verdict, verdict};
-use crate::server::{Running, rowonce, scratch};
+use crate::report::{Rounds, Row, latency_verdict};
+use crate::server::{Running, open_store, rowonce, scratch, timed};
 
 const ROUNDS: usize = 5;
 const BACKFILLED_ROWS: usize = 2_000_000;
-const LEAST_BACKFILL_RATIO: f64 = 0.5;
+const BACKFILL: Row =
+    Row { number: 12, what: "PostgreSQL backfill", peer: "psql", must: 0.5, goal: 0.9 };
 const CHANGES: usize = 1_000_000;
 const CHANGES_PER_TRANSACTION: usize = 100;
-const LEAST_DRAIN_RATIO: f64 = 0.7;
+const DRAIN: Row =
+    Row { number: 13, what: "PostgreSQL changes", peer: "pg_recvlogical", must: 0.7, goal: 1.0 };
 
 const COMMITS: usize = 1001;
 const MOST_MILLIS: f64 = 200.0;
@@ -62,9 +63,7 @@ pub(crate) async fn backfill(binary: &Path) -> Result<bool> {
         ensure!(tag.trim() == format!("COPY {}", sent.rows), "psql said {tag}");
         replica.digest().await?.expect(sent, "rowonce")?;
     }
-    let finding = rounds.compare(sent.rows, "psql");
-    let is_met = finding.ratio >= LEAST_BACKFILL_RATIO;
-    Ok(verdict(format_args!("{finding}, must be {LEAST_BACKFILL_RATIO}"), is_met))
+    BACKFILL.judge(&rounds.compare(sent.rows, BACKFILL.peer))
 }
 
 pub(crate) async fn drain(binary: &Path) -> Result<bool> {
@@ -100,9 +99,7 @@ pub(crate) async fn drain(binary: &Path) -> Result<bool> {
         ));
         ensure!(is_drained == "t" || inserts_in_slot(round) == "0", "the peer left changes");
     }
-    let finding = rounds.compare(sent.rows, "pg_recvlogical");
-    let is_met = finding.ratio >= LEAST_DRAIN_RATIO;
-    Ok(verdict(format_args!("{finding}, must be {LEAST_DRAIN_RATIO}"), is_met))
+    DRAIN.judge(&rounds.compare(sent.rows, DRAIN.peer))
 }
 
 /// From before an INSERT is sent until a scan in another process has its row.
@@ -175,21 +172,11 @@ impl<'a> Replica<'a> {
     }
 
     async fn client(&self) -> Result<Client> {
-        let store = LocalStore::open_idle(self.folder.path().join("data"), None).await?;
-        Ok(Client::builder().local(&store))
+        open_store(&self.folder).await
     }
 
     async fn digest(&self) -> Result<Digest> {
-        let mut scan = self.client().await?.scan(&self.table()).await?;
-        let (printer, mut digest) = (Printer::new(scan.schema()), Digest::default());
-        while let Some(batch) = scan.next_batch().await? {
-            let mut lines = Vec::new();
-            printer.write_ndjson(&batch, &mut lines)?;
-            str::from_utf8(&lines)?
-                .lines()
-                .try_for_each(|line| digest.add_json(line.as_bytes()))?;
-        }
-        Ok(digest)
+        Digest::of_table(&self.client().await?, &self.table()).await
     }
 }
 
@@ -240,13 +227,4 @@ async fn has_row(client: &Client, table: &str, predicate: &str) -> Result<bool> 
         }
     }
     Ok(false)
-}
-
-/// How long the whole process took, and its output.
-fn timed(command: &mut Command) -> Result<(Duration, String)> {
-    let (program, start) = (command.get_program().display().to_string(), Instant::now());
-    let output = command.output().with_context(|| format!("cannot run {program}"))?;
-    let (time, complaint) = (start.elapsed(), String::from_utf8_lossy(&output.stderr));
-    ensure!(output.status.success(), "{program} failed: {complaint}");
-    Ok((time, String::from_utf8(output.stdout)?))
 }

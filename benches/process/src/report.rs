@@ -1,9 +1,13 @@
 //! Findings, and whether they meet their targets.
 
 use std::fmt;
+use std::fs::File;
+use std::io::Write;
 use std::time::Duration;
 
+use anyhow::Result;
 use rowonce_benches::quartiles;
+use serde_json::json;
 
 /// The seconds that rowonce and its peer took in each round, for the same rows.
 #[derive(Default)]
@@ -12,8 +16,34 @@ pub(crate) struct Rounds(Vec<[f64; 2]>);
 /// rowonce's rate over its peer's.
 pub(crate) struct Finding {
     pub(crate) ratio: f64,
-    low: f64,
-    high: f64,
+    pub(crate) low: f64,
+    pub(crate) high: f64,
+}
+
+/// A row of the table in `docs/performance.md`, or one of its cases.
+pub(crate) struct Row<'a> {
+    pub(crate) number: u8,
+    pub(crate) what: &'a str,
+    pub(crate) peer: &'a str,
+    pub(crate) must: f64,
+    pub(crate) goal: f64,
+}
+
+impl Row<'_> {
+    /// Also notes it for the chart.
+    pub(crate) fn judge(&self, finding: &Finding) -> Result<bool> {
+        let (&Self { number, what, peer, must, goal }, Finding { ratio, low, high }) =
+            (self, finding);
+        if let Some(path) = std::env::var_os("ROWONCE_FINDINGS") {
+            let line = json!({
+                "row": number.to_string(), "what": what, "peer": peer,
+                "ratio": ratio, "low": low, "high": high, "must": must, "goal": goal,
+            });
+            writeln!(File::options().create(true).append(true).open(path)?, "{line}")?;
+        }
+        let text = format!("{what}: {finding}, must be {must:.2} (goal {goal:.2})");
+        Ok(verdict(text, *ratio >= must))
+    }
 }
 
 impl Rounds {

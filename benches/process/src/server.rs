@@ -1,12 +1,15 @@
 //! A running `rowonce serve`, and the appends that it is sent.
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use rowonce::Client;
+use rowonce::{Client, LocalStore};
 use rowonce_benches::{Format, Workload};
 use rowonce_rows::{Batch, JsonEncoder, Plan};
 use rowonce_transport::remote::{Options, Remote};
@@ -24,7 +27,7 @@ pub(crate) struct Server {
     pub(crate) process: Running,
     pub(crate) remote: Remote,
     pub(crate) folder: TempDir,
-    url: String,
+    pub(crate) url: String,
 }
 
 pub(crate) struct Destination {
@@ -63,7 +66,7 @@ impl Server {
         Ok(Client::connect(&self.url).await?)
     }
 
-    fn start_in(binary: &Path, folder: TempDir) -> Result<Self> {
+    pub(crate) fn start_in(binary: &Path, folder: TempDir) -> Result<Self> {
         let mut serve = rowonce(binary, &folder);
         serve.env("ROWONCE_FILES_ROOT", folder.path());
         Self::launch(serve, folder)
@@ -84,6 +87,30 @@ impl Server {
         let table = Table::new(dataset.table(id)?, plan.schema().clone());
         self.remote.create_dataset(&Dataset::new(dataset)).await?;
         Ok(Destination { name: self.remote.create_table(&table).await?.name, plan })
+    }
+
+    pub(crate) async fn table(&self, id: &str) -> Result<Destination> {
+        let table = self.client().await?.table(id).await?;
+        Ok(Destination { plan: Plan::new(&table.schema), name: table.name })
+    }
+
+    /// Sends this on a new connection again and again, and says how long each reply took.
+    pub(crate) async fn store_singly(
+        &self,
+        request: AppendRowsRequest,
+        mut goes_on: impl FnMut(usize) -> bool,
+    ) -> Result<Vec<Duration>> {
+        let (requests, mut queue) = tokio::sync::mpsc::unbounded_channel();
+        let queue = stream::poll_fn(move |context| queue.poll_recv(context)).boxed();
+        let mut responses = self.remote.append_rows(AppendOptions::default(), queue);
+        let mut delays = Vec::new();
+        while goes_on(delays.len()) {
+            let (request, start) = (request.clone(), Instant::now());
+            requests.send(request)?;
+            check(responses.try_next().await?.context("the call ended")?)?;
+            delays.push(start.elapsed());
+        }
+        Ok(delays)
     }
 
     /// Sends these on a new connection without waiting for replies, and waits until all are stored.
@@ -139,7 +166,7 @@ pub(crate) fn events_plan() -> Plan {
     Plan::new(&Workload::Events.schema())
 }
 
-pub(crate) fn check(response: AppendRowsResponse) -> Result<()> {
+fn check(response: AppendRowsResponse) -> Result<()> {
     match response.response {
         Some(Response::AppendResult(_)) => Ok(()),
         other => bail!("an append was refused: {other:?}"),
@@ -156,4 +183,23 @@ pub(crate) fn rowonce(binary: &Path, folder: &TempDir) -> Command {
     let mut command = Command::new(binary);
     command.env_clear().env("ROWONCE_DATA", folder.path().join("data"));
     command
+}
+
+pub(crate) async fn open_store(folder: &TempDir) -> Result<Client> {
+    let store = LocalStore::open_idle(folder.path().join("data"), None).await?;
+    Ok(Client::builder().local(&store))
+}
+
+/// A peer's program, which this variable names.
+pub(crate) fn installed(variable: &str) -> Result<OsString> {
+    env::var_os(variable).with_context(|| format!("set {variable}, or use `cargo xtask bench`"))
+}
+
+/// How long the whole process took, and its output.
+pub(crate) fn timed(command: &mut Command) -> Result<(Duration, String)> {
+    let (program, start) = (command.get_program().display().to_string(), Instant::now());
+    let output = command.output().with_context(|| format!("cannot run {program}"))?;
+    let (time, complaint) = (start.elapsed(), String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "{program} failed: {complaint}");
+    Ok((time, String::from_utf8(output.stdout)?))
 }

@@ -1,7 +1,6 @@
 //! A transfer of local files, beside `load` of the same files.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -9,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rowonce_benches::{Format, Workload};
 use serde_json::Value;
 
+use crate::files;
 use crate::report::{Rounds, verdict};
 use crate::server::{rowonce, scratch};
 
@@ -23,9 +23,7 @@ pub(crate) fn beside_load(binary: &Path) -> Result<bool> {
         let input = scratch(binary)?;
         for index in 0..files {
             let path = input.path().join(format!("{index}.{extension}"));
-            let mut file = BufWriter::new(File::create(path)?);
-            Workload::Events.write(format, ROWS / files, &mut file)?;
-            file.flush()?;
+            files::write(&path, Workload::Events, format, ROWS / files)?;
         }
         let pattern = format!("{}/*", fs::canonicalize(input.path())?.display());
         let mut rounds = Rounds::default();

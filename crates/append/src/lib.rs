@@ -3,8 +3,10 @@
 //! They do no I/O and read no clock, so they run under any executor or none. Inputs are `handle_*`,
 //! outputs are `poll_*`, and time is an argument.
 
+mod ordinal;
 mod retry;
 pub mod stream;
 pub mod writer;
 
+pub use ordinal::Ordinal;
 pub use retry::Backoff;

@@ -45,6 +45,8 @@ pub struct Config {
     pub reply_timeout: Duration,
     /// How long the destination may take to notice a new table or column.
     pub metadata_lag: Duration,
+    /// Whether the destination keeps rows in the order in which they came, which Google's does not.
+    pub keeps_order: bool,
     /// Whether the destination has BigQuery's APIs and projects, which Oracle's service has not.
     pub has_bigquery_api: bool,
 }

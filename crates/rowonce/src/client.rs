@@ -170,6 +170,7 @@ impl ClientBuilder {
             project,
             connect_for: self.connect_for.unwrap_or(Duration::from_secs(30)),
             metadata_lag: Duration::from_secs(120),
+            keeps_order: false,
             ..self.config("BigQuery")
         };
         Ok(Client(rowonce_client::Client::new(backend, config)))
@@ -239,6 +240,7 @@ impl ClientBuilder {
             connect_for: self.connect_for.unwrap_or(Duration::from_secs(3)),
             reply_timeout: self.reply_timeout,
             metadata_lag: Duration::ZERO,
+            keeps_order: true,
             has_bigquery_api: true,
         }
     }

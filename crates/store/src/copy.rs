@@ -22,7 +22,8 @@ const TABLES: [(&str, &str); 5] = [
     ("records", "key, version, checksum, value"),
     (
         "batches",
-        "length, checksum, object, body, log, segment, first_row, end_row, released, weight",
+        "length, checksum, object, body, log, segment, first_row, end_row, released, weight, \
+         ordinal",
     ),
     ("entries", "log, end_position, segment, first_row, end_row, published_at"),
     ("marks", "log, number, position, marked_at, checksum, value"),

@@ -279,6 +279,16 @@ impl Store {
         Ok(())
     }
 
+    /// The rows of each batch of a segment that was staged with an ordinal, and that ordinal.
+    pub async fn ordinals(
+        &self,
+        log: &str,
+        segment: &str,
+    ) -> Result<Vec<(Range<u64>, u64)>, Error> {
+        let (log, segment) = (log.to_owned(), segment.to_owned());
+        self.query(move |db| sql::ordinals(db, &log, &segment)).await
+    }
+
     /// Runs queries against one snapshot.
     async fn read<T: Send + 'static>(
         &self,

@@ -46,7 +46,7 @@ pub(crate) enum Write {
     Put { key: String, value: Bytes },
     Delete { key: String },
     DeletePrefix { prefix: String },
-    Stage { log: String, segment: String, rows: Range<u64>, body: Body },
+    Stage { log: String, segment: String, rows: Range<u64>, body: Body, ordinal: Option<u64> },
     Publish { log: String, segment: String, rows: Range<u64> },
     Mark { log: String, value: Bytes },
     Replace { log: String, positions: Range<u64>, body: Body, weight: u64 },
@@ -103,7 +103,19 @@ impl Txn {
 
     /// Stores a batch as the given rows of a segment, unseen by readers.
     pub fn stage(&mut self, log: &str, segment: &str, rows: Range<u64>, body: Body) -> &mut Self {
-        self.write(Write::Stage { log: log.into(), segment: segment.into(), rows, body })
+        self.stage_at(log, segment, rows, body, None)
+    }
+
+    /// Like [`Self::stage`], with a number for [`Store::ordinals`](crate::Store::ordinals).
+    pub fn stage_at(
+        &mut self,
+        log: &str,
+        segment: &str,
+        rows: Range<u64>,
+        body: Body,
+        ordinal: Option<u64>,
+    ) -> &mut Self {
+        self.write(Write::Stage { log: log.into(), segment: segment.into(), rows, body, ordinal })
     }
 
     /// Appends staged rows of a segment to the log. The range may begin and end inside batches.

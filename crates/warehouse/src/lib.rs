@@ -11,6 +11,7 @@ mod check;
 mod cluster;
 mod data;
 mod defaults;
+mod interleave;
 mod jobs;
 mod keys;
 mod log;

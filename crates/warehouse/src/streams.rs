@@ -93,6 +93,7 @@ impl WriteApi for Warehouse {
         loop {
             let (table, now) = (self.table(&table_name).await?, now_micros());
             let (mut txn, mut stream_errors, mut streams) = (Txn::new(), Vec::new(), Vec::new());
+            let mut segments = Vec::new();
             for name in &names {
                 let Some(mut stream) = self.stream_of(name, table.clone()).await? else {
                     stream_errors.push(stream_not_found(name));
@@ -100,7 +101,11 @@ impl WriteApi for Warehouse {
                 };
                 stream.record.committed_micros = Some(now);
                 match stream.record.state.handle_commit() {
-                    Ok(()) => stream.save(&mut txn),
+                    Ok(()) => {
+                        segments
+                            .extend(stream.record.state.poll_publish().map(|it| (name.id(), it)));
+                        stream.save(&mut txn);
+                    }
                     Err(error) => stream_errors.push(error.to_storage_error(name)),
                 }
                 streams.push(stream.record);
@@ -108,6 +113,7 @@ impl WriteApi for Warehouse {
             if !stream_errors.is_empty() {
                 return Ok(BatchCommitWriteStreamsResponse { commit_time: None, stream_errors });
             }
+            self.publish_interleaved(&mut txn, &table.id, segments).await?;
             let committed = self.store.commit_timed(txn).await.map_err(store_status)?;
             let (Outcome::Committed, published) = committed else { continue };
             // Only the store knows the time at which a snapshot first has these rows.

@@ -1,5 +1,6 @@
 //! Runs the planned steps: the call that each makes, and what its answer means.
 
+use std::mem::discriminant;
 use std::time::Instant;
 
 use rowonce_wire::storage::StorageError;
@@ -12,30 +13,49 @@ use super::steps::{Local, SAVE_FLUSHED_AFTER, Step};
 use super::{Call, Calling, Error, Event, Mode, Payload, Reply, Writer};
 
 impl<P: Payload> Writer<P> {
+    /// The calls that are planned after the current one, and do not depend on it.
+    ///
+    /// A driver may start them early, to spare round trips. It keeps each answer until
+    /// [`Self::poll_action`] asks for that call.
+    pub fn calls_behind(&self) -> impl Iterator<Item = Call> {
+        let is_calling = self.calling == Calling::Yes && !self.stopped;
+        let current = self.plan.steps.front().filter(|step| is_calling && step.is_independent());
+        let is_alike = move |step: &&Step| current.map(discriminant) == Some(discriminant(*step));
+        let steps = self.plan.steps.iter().skip(1).take_while(is_alike);
+        steps.filter_map(|step| self.call_for(step).ok())
+    }
+
     /// Runs the local steps that are due, and returns the next call if it may start.
     pub(super) fn next_call(&mut self, now: Instant) -> Option<Call> {
         while self.calling == Calling::No && !self.stopped {
-            let call = match self.plan.steps.front()?.clone() {
-                Step::Local(step) => {
+            match self.call_for(self.plan.steps.front()?) {
+                Ok(call) => {
+                    self.calling = Calling::Yes;
+                    return Some(call);
+                }
+                Err(step) => {
                     self.plan.steps.pop_front();
                     self.run_local(step, now);
-                    continue;
                 }
-                Step::Create { lane } => {
-                    Call::Create(self.lanes[lane].table.clone(), self.mode.stream_kind())
-                }
-                Step::Save(new) => Call::Save { expected: self.stored.clone(), new },
-                Step::Flush(stream) => Call::Flush(stream.name, stream.rows - 1),
-                Step::Finalize(SavedStream { name: stream, .. })
-                | Step::Discard(stream)
-                | Step::Settle { stream, .. } => Call::Finalize(stream),
-                Step::Commit(streams) => Call::Commit(streams[0].table().clone(), streams),
-                Step::Survey { stream, .. } => Call::Get(stream),
-            };
-            self.calling = Calling::Yes;
-            return Some(call);
+            }
         }
         None
+    }
+
+    fn call_for(&self, step: &Step) -> Result<Call, Local> {
+        Ok(match step.clone() {
+            Step::Local(step) => return Err(step),
+            Step::Create { lane } => {
+                Call::Create(self.lanes[lane].table.clone(), self.mode.stream_kind())
+            }
+            Step::Save(new) => Call::Save { expected: self.stored.clone(), new },
+            Step::Flush(stream) => Call::Flush(stream.name, stream.rows - 1),
+            Step::Finalize(SavedStream { name: stream, .. })
+            | Step::Discard(stream)
+            | Step::Settle { stream, .. } => Call::Finalize(stream),
+            Step::Commit(streams) => Call::Commit(streams[0].table().clone(), streams),
+            Step::Survey { stream, .. } => Call::Get(stream),
+        })
     }
 
     pub(super) fn conclude_call(

@@ -70,6 +70,15 @@ pub(super) struct Survey {
     pub(super) any_uncommitted: bool,
 }
 
+impl Step {
+    /// Whether neighbours of its kind may run at once. Each concerns a stream of its own, and the
+    /// save that allows them all has come before.
+    pub(super) fn is_independent(&self) -> bool {
+        use Step::*;
+        matches!(self, Create { .. } | Flush(_) | Finalize(_) | Discard(_) | Survey { .. })
+    }
+}
+
 impl Plan {
     pub(super) fn open(mode: Mode, start: &Start, config: &Config) -> Result<Self, Error> {
         let saved = start

@@ -24,6 +24,7 @@ use super::{
 use crate::{Checkpoints, Client, Error, MemoryCheckpoints, Result};
 
 const MAX_STREAMS: usize = 64;
+const DEFAULT_MAX_STREAMS: usize = 8;
 const MAX_TAKEOVER_ATTEMPTS: u32 = 100;
 const MAX_LINGER: Duration = Duration::from_secs(3600);
 
@@ -57,6 +58,7 @@ pub struct WriterBuilder<T: ?Sized> {
     batch_bytes: usize,
     linger: Option<Duration>,
     streams: usize,
+    max_streams: Option<usize>,
     timeout: Option<Duration>,
     ignore_unknown: bool,
     missing: MissingValues,
@@ -85,6 +87,7 @@ impl<T: ?Sized> WriterBuilder<T> {
             batch_bytes: 1 << 20,
             linger: None,
             streams: 1,
+            max_streams: None,
             timeout: None,
             ignore_unknown: false,
             missing: MissingValues::default(),
@@ -146,9 +149,18 @@ impl<T: ?Sized> WriterBuilder<T> {
         self
     }
 
-    /// Spreads batches over up to this many streams, at most 64, which gives up their order.
+    /// Spreads batches over this many streams, at most 64, each with a pipe of its own. Except
+    /// in an atomic write, that gives up their order.
     pub fn streams(self, streams: usize) -> Self {
         Self { streams, ..self }
+    }
+
+    /// Opens further streams, up to this many in all, while the others do not keep up. They share
+    /// the pipe, and so take no more memory. Except in an atomic write, that gives up order.
+    ///
+    /// The default is 8 where it costs no order: in an atomic write, and at Google, which keeps none.
+    pub fn max_streams(self, streams: usize) -> Self {
+        Self { max_streams: Some(streams), ..self }
     }
 
     /// Ends each call, opening and the wait for an [`Ack`](super::Ack) included, with [`Error::Timeout`] after this long.
@@ -340,8 +352,8 @@ impl<T: ?Sized> WriterBuilder<T> {
         let MissingValues { otherwise, by_column } = &self.missing;
         let needs_v1 =
             self.multiplexed || *otherwise != MissingValue::Null || !by_column.is_empty();
-        let problem = match self.streams {
-            streams if streams == 0 || streams > MAX_STREAMS => {
+        let problem = match self.streams.max(self.max_streams.unwrap_or(1)) {
+            most if self.streams == 0 || self.max_streams == Some(0) || most > MAX_STREAMS => {
                 format!("a writer takes 1 to {MAX_STREAMS} streams")
             }
             2.. if mode == Mode::Ordered => "an ordered writer has only one stream".into(),
@@ -366,6 +378,13 @@ impl<T: ?Sized> WriterBuilder<T> {
         checkpoints: Box<dyn Checkpoints>,
     ) -> Options {
         let is_staged = matches!(mode, Mode::ExactlyOnce | Mode::Atomic);
+        let is_order_at_stake = match mode {
+            Mode::Atomic => false,
+            Mode::Ordered => true,
+            _ => self.client.config().keeps_order,
+        };
+        let may_grow = !is_order_at_stake && !self.multiplexed;
+        let max_streams = self.max_streams.or(may_grow.then_some(DEFAULT_MAX_STREAMS));
         Options {
             checkpoint_key: self.checkpoint_key(&table),
             table,
@@ -375,6 +394,7 @@ impl<T: ?Sized> WriterBuilder<T> {
             batch_bytes: self.batch_bytes,
             linger: self.linger.unwrap_or(Duration::from_millis(if is_staged { 200 } else { 5 })),
             streams: self.streams,
+            max_streams: max_streams.unwrap_or(1).max(self.streams),
             timeout: self.timeout,
             ignore_unknown: self.ignore_unknown,
             primary_key: self.primary_key,
@@ -394,7 +414,7 @@ async fn take_over(client: &Client, options: &Arc<Options>, schema: &Schema) -> 
         unix_seconds: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_secs()),
         seed: fastrand::u64(..),
     };
-    let lanes = vec![options.table.clone(); options.streams];
+    let lanes = vec![options.table.clone(); options.max_streams];
     let core = Core::new(options.mode, lanes, options.core.clone(), start)?;
 
     let shared = Arc::new(Shared::new(client.clone(), options.clone(), schema)?);

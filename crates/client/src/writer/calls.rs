@@ -1,7 +1,11 @@
 //! The calls with one answer that a writer makes.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{FutureExt, StreamExt};
 use rowonce_append::stream::StreamKind;
 use rowonce_append::writer::{Call, Reply};
 use rowonce_rows::Schema;
@@ -16,8 +20,43 @@ use rowonce_wire::{Code, Status, TableName};
 use super::inbox::Shared;
 use crate::{CheckpointError, Client, Error, Result};
 
-/// Makes one call for the core. Only a failure of the checkpoints is the outer error.
-pub(super) async fn perform(shared: Arc<Shared>, call: Call) -> Result<Result<Reply, Status>> {
+const MAX_CALLS_AHEAD: usize = 15;
+
+/// Only a failure of the checkpoints is the outer error.
+type Answer = Result<Result<Reply, Status>>;
+
+/// The call that the core waits for, and those that it will ask for next.
+#[derive(Default)]
+pub(super) struct Calls {
+    answers: FuturesOrdered<BoxFuture<'static, Answer>>,
+    ahead: VecDeque<Call>,
+    is_awaited: bool,
+}
+
+impl Calls {
+    pub(super) fn start(&mut self, shared: &Arc<Shared>, call: Call) {
+        if self.ahead.pop_front_if(|ahead| *ahead == call).is_none() {
+            self.answers.push_front(perform(shared.clone(), call).boxed());
+        }
+        self.is_awaited = true;
+    }
+
+    pub(super) fn start_ahead(&mut self, shared: &Arc<Shared>, behind: impl Iterator<Item = Call>) {
+        for call in behind.take(MAX_CALLS_AHEAD).skip(self.ahead.len()) {
+            self.answers.push_back(perform(shared.clone(), call.clone()).boxed());
+            self.ahead.push_back(call);
+        }
+    }
+
+    /// None if the core waits for no call. Safe to cancel.
+    pub(super) async fn answer(&mut self) -> Option<Answer> {
+        let answer = self.is_awaited.then(|| self.answers.next())?.await;
+        self.is_awaited = false;
+        answer
+    }
+}
+
+async fn perform(shared: Arc<Shared>, call: Call) -> Answer {
     let client = &shared.client;
     let Call::Save { expected, new } = call else {
         return Ok(client.attempt(ask(&*client.backend().write, call)).await);

@@ -5,19 +5,20 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, OptionFuture};
+use futures_util::future::OptionFuture;
+use rowonce_append::Ordinal;
 use rowonce_append::writer::{Action, Event, Mode, Opened, Payload, Reply, Writer as Core};
 use rowonce_rows::Schema;
 use rowonce_wire::Status;
 use rowonce_wire::storage::{AppendRowsResponse, RowError};
 use tokio::sync::oneshot;
 
-use super::calls;
+use super::calls::Calls;
 use super::inbox::{Command, Shared};
 use super::link::Link;
 use super::report::{BadRow, Outcome};
 use super::request::Request;
+use super::spread::Spread;
 use crate::client::now;
 use crate::{Error, Result};
 
@@ -25,7 +26,9 @@ pub(super) struct Driver {
     shared: Arc<Shared>,
     core: Core<Request>,
     links: Vec<Option<Link>>,
-    call: Option<BoxFuture<'static, Result<Result<Reply, Status>>>>,
+    calls: Calls,
+    spread: Spread,
+    epoch: u64,
     /// The requests that the core holds, by id.
     unacknowledged: BTreeMap<u64, Unacknowledged>,
     /// Each waits for the requests up to an id.
@@ -49,10 +52,12 @@ impl Driver {
         opening: oneshot::Sender<Opened>,
     ) -> Self {
         Self {
-            links: (0..shared.options.streams).map(|_| None).collect(),
+            links: (0..shared.options.max_streams).map(|_| None).collect(),
+            spread: Spread::new(&shared.options),
             shared,
             core,
-            call: None,
+            calls: Calls::default(),
+            epoch: 0,
             unacknowledged: BTreeMap::new(),
             flushes: VecDeque::new(),
             opening: Some(opening),
@@ -75,6 +80,7 @@ impl Driver {
             if self.finished || self.abandoned && !self.has_rows_to_deliver() {
                 return Ok(());
             }
+            self.calls.start_ahead(&self.shared, self.core.calls_behind());
             let linger_until = self.shared.inbox.lock().linger_until;
             let due = [self.core.poll_timeout(), linger_until].into_iter().flatten().min();
             let sleep = OptionFuture::from(due.map(|due| tokio::time::sleep_until(due.into())));
@@ -82,10 +88,7 @@ impl Driver {
             tokio::select! {
                 // What has arrived comes first, so that a busy runtime is not taken for silence.
                 biased;
-                Some(reply) = OptionFuture::from(self.call.as_mut()) => {
-                    self.call = None;
-                    self.core.handle_reply(reply?, now());
-                }
+                Some(reply) = self.calls.answer() => self.handle_reply(reply?),
                 (lane, response) = poll_fn(|context| poll_links(links, context)) => {
                     self.handle_response(lane, response);
                 }
@@ -113,7 +116,12 @@ impl Driver {
     }
 
     fn next_command(&self) -> Option<Command> {
-        self.core.is_ready().then(|| self.shared.inbox.lock().queue.pop_front())?
+        let may_go = |it: &mut _| !matches!(it, Command::Rows(..)) || self.next_lane().is_some();
+        self.core.is_ready().then(|| self.shared.inbox.lock().queue.pop_front_if(may_go))?
+    }
+
+    fn next_lane(&self) -> Option<usize> {
+        self.spread.choose(|lane| self.core.queued_bytes(lane))
     }
 
     fn has_rows_to_deliver(&self) -> bool {
@@ -123,11 +131,13 @@ impl Driver {
 
     fn handle_command(&mut self, command: Command) {
         match command {
-            Command::Rows(request, acks) => {
-                let emptiest = (0..self.links.len()).min_by_key(|&l| self.core.queued_bytes(l));
+            Command::Rows(mut request, acks) => {
+                let is_atomic = self.shared.options.mode == Mode::Atomic;
+                request.ordinal = is_atomic.then(|| Ordinal::new(self.epoch, request.id));
+                self.spread.handle_queued(now());
                 let bytes = request.bytes();
                 self.unacknowledged.insert(request.id, Unacknowledged { bytes, acks });
-                self.core.handle_rows(emptiest.unwrap_or(0), request);
+                self.core.handle_rows(self.next_lane().unwrap_or(0), request);
             }
             Command::Flush(outcome) => match self.unacknowledged.last_key_value() {
                 Some((&last, _)) => self.flushes.push_back((last, outcome)),
@@ -147,9 +157,7 @@ impl Driver {
 
     fn start(&mut self, action: Action<Request>) {
         match action {
-            Action::Call(call) => {
-                self.call = Some(calls::perform(self.shared.clone(), call).boxed());
-            }
+            Action::Call(call) => self.calls.start(&self.shared, call),
             Action::Connect { lane, stream } => {
                 tracing::debug!(%stream, "connecting");
                 self.shared.inbox.lock().stats.connections += 1;
@@ -164,6 +172,11 @@ impl Driver {
             }
             Action::Disconnect { lane } => self.links[lane] = None,
         }
+    }
+
+    fn handle_reply(&mut self, reply: Result<Reply, Status>) {
+        self.shared.inbox.lock().stats.streams += u64::from(matches!(reply, Ok(Reply::Created(_))));
+        self.core.handle_reply(reply, now());
     }
 
     fn handle_response(&mut self, lane: usize, response: Result<AppendRowsResponse, Status>) {
@@ -193,6 +206,7 @@ impl Driver {
     fn handle_event(&mut self, event: Event<Request>) -> Result<()> {
         match event {
             Event::Opened(opened) => {
+                self.epoch = opened.epoch;
                 if self.shared.options.mode == Mode::Upsert {
                     self.shared.inbox.lock().numbering.begin_epoch(opened.epoch);
                 }
@@ -227,6 +241,7 @@ impl Driver {
             inbox.release(done.bytes);
         }
         self.shared.room.notify_waiters();
+        self.spread.handle_acknowledged(done.bytes, self.unacknowledged.is_empty(), now());
         let oldest = self.unacknowledged.keys().next().map_or(u64::MAX, |&id| id);
         let flushes = std::iter::from_fn(|| self.flushes.pop_front_if(|(last, _)| *last < oldest));
         for (_, outcome) in done.acks.into_iter().chain(flushes) {

@@ -339,7 +339,7 @@ impl Inbox {
 
     fn enqueue(&mut self, layout: Arc<Layout>, rows: ProtoRows, numbers: RowNumbers) {
         self.pending = (self.pending.0 + 1, self.pending.1 + rows.frames().len());
-        let request = Request { id: self.take_id(), layout, rows, numbers };
+        let request = Request { id: self.take_id(), layout, rows, numbers, ordinal: None };
         self.queue.push_back(Command::Rows(request, std::mem::take(&mut self.acks)));
         self.is_open = false;
         self.work.notify_one();

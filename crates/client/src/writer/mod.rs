@@ -16,6 +16,7 @@ mod pool;
 mod report;
 mod request;
 pub mod row;
+mod spread;
 
 use std::fmt;
 use std::marker::PhantomData;

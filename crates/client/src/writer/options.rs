@@ -26,6 +26,8 @@ pub(super) struct Options {
     pub(super) batch_bytes: usize,
     pub(super) linger: Duration,
     pub(super) streams: usize,
+    /// At least `streams`.
+    pub(super) max_streams: usize,
     pub(super) timeout: Option<Duration>,
     pub(super) ignore_unknown: bool,
     pub(super) missing: MissingValues,

@@ -62,6 +62,8 @@ pub struct Stats {
     pub connections: u64,
     /// Checkpoints completed.
     pub checkpoints: u64,
+    /// Streams that it has created.
+    pub streams: u64,
 }
 
 impl Ack {

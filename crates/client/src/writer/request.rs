@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use prost::Message;
+use rowonce_append::Ordinal;
 use rowonce_append::writer::Payload;
 use rowonce_rows::{Field, MessageType, Plan, Type};
 use rowonce_wire::storage::append_rows_request::{ProtoData, Rows};
@@ -32,6 +33,8 @@ pub(super) struct Request {
     pub(super) layout: Arc<Layout>,
     pub(super) rows: ProtoRows,
     pub(super) numbers: RowNumbers,
+    /// Only in an atomic write.
+    pub(super) ordinal: Option<Ordinal>,
 }
 
 /// Which of a writer's rows are in a request. Only rows that were refused leave gaps.
@@ -63,6 +66,9 @@ impl Request {
             (message.write_stream, message.trace_id) = (stream.into(), TRACE_ID.into());
             ProtoSchema { proto_descriptor: Some(self.layout.plan.descriptor().clone()) }
         });
+        if let Some(ordinal) = self.ordinal {
+            message.trace_id = ordinal.to_trace_id(TRACE_ID);
+        }
         message.rows = Some(Rows::ProtoRows(ProtoData { writer_schema, rows: Some(self.rows) }));
         message
     }
@@ -111,7 +117,7 @@ impl Payload for Request {
         let mut numbers = self.numbers.clone();
         numbers.skipped.extend(indexes.iter().map(|&index| self.numbers.of(index)));
         numbers.skipped.sort_unstable();
-        Self { id: self.id, layout: self.layout.clone(), rows: rows.into_shared(), numbers }
+        Self { layout: self.layout.clone(), rows: rows.into_shared(), numbers, ..*self }
     }
 }
 

@@ -53,6 +53,7 @@ pub struct Load {
     max_bad_records: u64,
     rejects: Option<PathBuf>,
     checkpoint_interval: Duration,
+    max_streams: Option<usize>,
     on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
 }
 
@@ -85,6 +86,7 @@ impl Load {
             max_bad_records: 0,
             rejects: None,
             checkpoint_interval: Duration::from_secs(10),
+            max_streams: None,
             on_event: Arc::new(|_| {}),
         }
     }
@@ -151,6 +153,11 @@ impl Load {
     /// How much work a crash may cost. The default is ten seconds.
     pub fn checkpoint_interval(self, checkpoint_interval: Duration) -> Self {
         Self { checkpoint_interval, ..self }
+    }
+
+    /// The most streams that rows travel on at once. The default is the writer's.
+    pub fn max_streams(self, streams: usize) -> Self {
+        Self { max_streams: Some(streams), ..self }
     }
 
     /// Tells this callback how the load is getting on. It is called from several threads.

@@ -71,8 +71,9 @@ pub(super) fn named_writer(load: &Load, target: &Target, table: &Table) -> Write
 
 fn writer(load: &Load, table: &Table) -> WriterBuilder<()> {
     let on_event = load.on_event.clone();
-    (load.client.writer(&table.name.path()))
-        .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }))
+    let writer = (load.client.writer(&table.name.path()))
+        .on_retry(move |status, delay| on_event(Event::Retrying { status, delay }));
+    if let Some(most) = load.max_streams { writer.max_streams(most) } else { writer }
 }
 
 /// What makes two runs the same load.
@@ -141,15 +142,16 @@ async fn send(
     mut writer: AtomicWriter<()>,
     mut progress: Saved,
 ) -> Result<Saved, LoadError> {
-    if progress.checkpoints > 0 {
+    if progress.streams > 0 {
         load.tell(Event::Resumed { rows: progress.written });
     }
     let mut feed = start_feed(load, target, Pass::Encode, progress);
-    let mut last_saved = Instant::now();
+    let (mut last_saved, earlier_streams) = (Instant::now(), progress.streams);
     while let Some(rows) = feed.next(&mut progress).await {
         writer.write_encoded(target.bound.plan(), rows).await?;
         if last_saved.elapsed() >= progress.interval(load.checkpoint_interval) {
-            progress.checkpoints += 1;
+            writer.flush().await?;
+            progress.streams = earlier_streams + writer.stats().streams.max(1) as u32;
             writer.checkpoint(progress.to_bytes()).await?;
             load.tell(Event::Saved { rows: progress.written });
             last_saved = Instant::now();

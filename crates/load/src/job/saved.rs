@@ -11,15 +11,16 @@ use crate::input::Position;
 /// The first byte. JSON follows it.
 const FORMAT: u8 = 1;
 
-/// Each checkpoint ends a stream, and one commit takes 10,000 streams.
-const CHECKPOINTS_PER_DOUBLING: u32 = 500;
+/// Each checkpoint ends its streams, and one commit takes 10,000 streams.
+const STREAMS_PER_DOUBLING: u32 = 480;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub(super) next: Position,
     pub(super) written: u64,
     pub(super) rejected: u64,
-    pub(super) checkpoints: u32,
+    /// How many its checkpoints have ended.
+    pub(super) streams: u32,
 }
 
 impl Saved {
@@ -33,7 +34,7 @@ impl Saved {
 
     /// The time until the next checkpoint. It grows, so that no load outgrows its commit.
     pub(super) fn interval(&self, wanted: Duration) -> Duration {
-        match self.checkpoints / CHECKPOINTS_PER_DOUBLING {
+        match self.streams / STREAMS_PER_DOUBLING {
             0 => wanted,
             doublings => wanted.max(Duration::from_secs(1 << doublings.min(32))),
         }
@@ -64,9 +65,9 @@ mod tests {
     #[test]
     fn format_1_stays_readable() {
         let stored = b"\x01{\"next\":{\"file\":1,\"offset\":20,\"line\":3},\"written\":9,\
-                       \"rejected\":2,\"checkpoints\":4}";
+                       \"rejected\":2,\"streams\":4}";
         let next = Position { file: 1, offset: 20, line: 3 };
-        let saved = Saved { next, written: 9, rejected: 2, checkpoints: 4 };
+        let saved = Saved { next, written: 9, rejected: 2, streams: 4 };
         assert_eq!(Saved::parse(Some(stored)).unwrap(), saved);
         assert_eq!(saved.to_bytes(), stored);
     }
@@ -81,8 +82,8 @@ mod tests {
         let (mut saved, mut elapsed) = (Saved::default(), Duration::ZERO);
         while elapsed < Duration::from_secs(365 * 86_400) {
             elapsed += saved.interval(Duration::ZERO);
-            saved.checkpoints += 1;
+            saved.streams += 8;
         }
-        assert!(saved.checkpoints < 10_000, "{} streams", saved.checkpoints);
+        assert!(saved.streams < 10_000, "{} streams", saved.streams);
     }
 }

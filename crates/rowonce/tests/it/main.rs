@@ -13,6 +13,7 @@ mod modes;
 mod multiplex;
 mod pipe;
 mod schema;
+mod spread;
 mod upserts;
 
 use std::ops::Range;

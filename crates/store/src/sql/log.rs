@@ -27,6 +27,7 @@ impl Log<'_> {
         rows: &Range<u64>,
         body: &Body,
         weight: Option<u64>,
+        ordinal: Option<u64>,
     ) -> Result<(), Cause> {
         if rows.is_empty() || staged_at(self.db, self.name, segment, rows.start)?.is_some() {
             return Err(Cause::Damaged(format!("rows {rows:?} cannot be stored twice")));
@@ -44,8 +45,8 @@ impl Log<'_> {
         let (Range { start, end }, &Body { length, checksum, .. }) = (rows.clone(), body);
         self.db.execute(
             "INSERT INTO batches
-             (log, segment, first_row, end_row, length, checksum, weight, object, body)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+             (log, segment, first_row, end_row, length, checksum, weight, ordinal, object, body)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
             params![
                 self.name,
                 segment,
@@ -54,6 +55,7 @@ impl Log<'_> {
                 length,
                 checksum,
                 weight,
+                ordinal,
                 body.object(),
                 inline
             ],
@@ -102,7 +104,7 @@ impl Log<'_> {
         weight: u64,
     ) -> Result<Files, Cause> {
         let rows = 0..positions.end.saturating_sub(positions.start);
-        self.stage(segment, &rows, body, Some(weight))?;
+        self.stage(segment, &rows, body, Some(weight), None)?;
         let mut head = head(self.db, self.name)?;
         let published_at = entry_at(self.db, self.name, positions.end - 1)?.published_at;
         let files = self.remove(positions, &mut head)?;

@@ -7,8 +7,8 @@ mod write;
 
 pub(crate) use db::{Access, Database, Db, Row, Take, Value, params};
 pub(crate) use read::{
-    body, find_time, get, head, is_pinned, is_used, list, marks, meta, parse_body, read_log,
-    staged_body, uncompacted, verified_record,
+    body, find_time, get, head, is_pinned, is_used, list, marks, meta, ordinals, parse_body,
+    read_log, staged_body, uncompacted, verified_record,
 };
 pub(crate) use write::{Applied, commit};
 

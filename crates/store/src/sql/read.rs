@@ -154,6 +154,18 @@ pub(super) struct Entry {
     pub(super) published_at: i64,
 }
 
+pub(crate) fn ordinals(
+    db: &dyn Db,
+    log: &str,
+    segment: &str,
+) -> Result<Vec<(Range<u64>, u64)>, Cause> {
+    let sql = "SELECT first_row, end_row, ordinal FROM batches
+               WHERE log = ?1 AND segment = ?2 AND ordinal IS NOT NULL ORDER BY end_row";
+    db.all(sql, params![log, segment], |row| {
+        Ok((row.unsigned(0)?..row.unsigned(1)?, row.unsigned(2)?))
+    })
+}
+
 /// The batch that holds a row of a segment.
 pub(super) fn staged_at(
     db: &dyn Db,

@@ -24,6 +24,8 @@ CREATE TABLE batches (
     released BIGINT NOT NULL DEFAULT 0,
     -- Set only for a batch that replaced others.
     weight BIGINT,
+    -- Its place among the batches of other segments, if its writer gave one.
+    ordinal BIGINT,
     object TEXT,
     body BLOB,
     UNIQUE (log, segment, end_row)

@@ -109,8 +109,8 @@ fn apply(db: &dyn Db, txn: &Txn, now: i64) -> Result<Applied, Cause> {
                 "DELETE FROM records WHERE key >= ?1 AND key < ?2",
                 params![prefix, &prefix_end(prefix)],
             )?,
-            Write::Stage { log, segment, rows, body } => {
-                open(log).stage(segment, rows, body, None)?;
+            Write::Stage { log, segment, rows, body, ordinal } => {
+                open(log).stage(segment, rows, body, None, *ordinal)?;
             }
             Write::Publish { log, segment, rows } => {
                 let published = open(log).publish(segment, rows, now)?;

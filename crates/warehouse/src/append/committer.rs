@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::lane::{Lane, Progress};
 use super::prepare::Prepared;
 use super::replies::{Replies, Reply};
-use super::{Append, MAX_UNDER_WAY, Preparation};
+use super::{Append, MAX_UNDER_WAY, Position, Preparation};
 use crate::Warehouse;
 
 struct Committer {
@@ -34,7 +34,7 @@ struct Checked {
     /// An index into the group's lanes.
     lane: usize,
     spelling: Arc<str>,
-    offset: Option<u64>,
+    position: Position,
     rows: Result<Prepared>,
 }
 
@@ -153,7 +153,7 @@ impl Committer {
         if !rows.suits(&draft.definition, draft.effect) {
             rows.redo(&self.warehouse, draft.definition.clone(), draft.effect).await?;
         }
-        let reply = draft.apply(append.offset, rows, txn)?;
+        let reply = draft.apply(append.position, rows, txn)?;
         Ok(AppendRowsResponse { write_stream: append.spelling.to_string(), ..reply })
     }
 }
@@ -165,12 +165,12 @@ impl Group {
             && self.lanes.iter().all(|it| Arc::ptr_eq(it, lane) || it.name != lane.name)
     }
 
-    async fn push(&mut self, Append { lane, spelling, offset, rows }: Append) {
+    async fn push(&mut self, Append { lane, spelling, position, rows }: Append) {
         let lane = self.lanes.iter().position(|it| Arc::ptr_eq(it, &lane)).unwrap_or_else(|| {
             self.lanes.push(lane);
             self.lanes.len() - 1
         });
-        self.appends.push(Checked { lane, spelling, offset, rows: wait_for(rows).await });
+        self.appends.push(Checked { lane, spelling, position, rows: wait_for(rows).await });
     }
 }
 

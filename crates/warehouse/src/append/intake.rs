@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use prost::Message;
+use rowonce_append::Ordinal;
 use rowonce_append::stream::StreamError;
 use rowonce_transport::{BoxStream, Result};
 use rowonce_wire::storage::AppendRowsRequest;
@@ -18,7 +19,7 @@ use super::prepare::{Input, Prepared, prepare};
 use super::replies::Backlog;
 use super::routes::Routes;
 use super::writer::{MissingValues, Payload, WriterSchema};
-use super::{Append, Preparation, about, arrow};
+use super::{Append, Position, Preparation, about, arrow};
 use crate::Warehouse;
 
 /// How long a client may leave a full backlog unread, unless an idle one gets even less.
@@ -80,7 +81,7 @@ impl Intake {
     }
 
     async fn start(&mut self, request: AppendRowsRequest, turn: Share) -> Result<Append> {
-        let bytes = request.encoded_len();
+        let (bytes, ordinal) = (request.encoded_len(), Ordinal::from_trace_id(&request.trace_id));
         match request.default_missing_value_interpretation() {
             MissingValueInterpretation::Unspecified => {}
             given => self.missing_means_default = given == MissingValueInterpretation::DefaultValue,
@@ -124,7 +125,7 @@ impl Intake {
             Err(status) => Preparation::Done(Prepared::refused(status)),
         };
         let offset = offset.and_then(|offset| u64::try_from(offset).ok());
-        Ok(Append { lane, spelling, offset, rows })
+        Ok(Append { lane, spelling, position: Position { offset, ordinal }, rows })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rowonce_append::Ordinal;
 use rowonce_append::stream::StreamError;
 use rowonce_store::{Txn, Version};
 use rowonce_transport::Result;
@@ -10,9 +11,9 @@ use rowonce_wire::storage::AppendRowsResponse;
 use rowonce_wire::storage::append_rows_response::{AppendResult, Response};
 use rowonce_wire::{Code, Status, StreamName};
 
-use super::about;
 use super::prepare::{Prepared, Rows};
 use super::writer::{Definition, Effect};
+use super::{Position, about};
 use crate::streams::{OpenStream, table_not_found};
 use crate::{Options, Warehouse};
 
@@ -101,7 +102,7 @@ impl Progress {
     /// Stages the rows, or refuses them. An error ends the connection.
     pub(super) fn apply(
         &mut self,
-        offset: Option<u64>,
+        Position { offset, ordinal }: Position,
         prepared: &Prepared,
         txn: &mut Txn,
     ) -> Result<AppendRowsResponse> {
@@ -112,7 +113,8 @@ impl Progress {
                 stream.record.state.handle_append(offset, *count).map(|rows| {
                     let offset = (!stream.name.is_default()).then_some(rows.start.cast_signed());
                     let segment = stream.segment(txn);
-                    txn.stage(&stream.table.id, &segment, rows, body.clone());
+                    let ordinal = ordinal.map(Ordinal::get);
+                    txn.stage_at(&stream.table.id, &segment, rows, body.clone(), ordinal);
                     (self.is_unsaved, self.effect) = (true, prepared.effect);
                     let is_news = std::mem::take(&mut self.schema_is_news);
                     reply.updated_schema = is_news.then(|| (&stream.table.schema).into());

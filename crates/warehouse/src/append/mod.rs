@@ -17,6 +17,7 @@ mod writer;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use rowonce_append::Ordinal;
 use rowonce_transport::{BoxStream, Responses, Result};
 use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse};
 use rowonce_wire::{Code, Status, StreamName};
@@ -37,8 +38,15 @@ struct Append {
     lane: Arc<Lane>,
     /// Its stream as the client spells it, which is how the client will look for it in the reply.
     spelling: Arc<str>,
-    offset: Option<u64>,
+    position: Position,
     rows: Preparation,
+}
+
+/// Where a request says that its rows belong.
+#[derive(Clone, Copy)]
+struct Position {
+    offset: Option<u64>,
+    ordinal: Option<Ordinal>,
 }
 
 /// A request's rows: checked already, or being checked by another task.

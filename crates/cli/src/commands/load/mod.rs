@@ -74,6 +74,10 @@ pub(crate) struct Args {
     #[arg(default_value = "10s", value_parser = duration::parse)]
     checkpoint_interval: Duration,
 
+    /// The most connections that rows travel on at once, 1 to 64 [default: 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    max_streams: Option<u8>,
+
     /// Report each checkpoint
     #[arg(long, short)]
     verbose: bool,
@@ -118,6 +122,9 @@ pub(crate) async fn run(mut args: Args, global: &Global) -> Result<()> {
         .on_event(move |event| shown.show(event));
     if let Some(schema) = schema {
         load = load.schema(schema);
+    }
+    if let Some(streams) = args.max_streams {
+        load = load.max_streams(streams.into());
     }
     if let Some(path) = &args.rejects {
         load = load.rejects(path);

@@ -31,6 +31,7 @@ suite! {
     transactions::a_repeated_transaction_applies_once,
     transactions::lists_page_in_key_order_within_their_prefix,
     transactions::readers_see_published_rows_only_in_publishing_order,
+    transactions::ordinals_are_those_of_one_segment_in_the_order_of_its_rows,
     transactions::an_impossible_write_fails_its_own_transaction_only,
     transactions::large_batches_survive_reopening_and_leave_with_their_log,
     transactions::handles_that_open_and_write_at_once_lose_no_update,

@@ -67,6 +67,18 @@ pub(super) async fn readers_see_published_rows_only_in_publishing_order(site: &S
     assert_eq!((head.rows, head.bytes), (7, 8));
 }
 
+pub(super) async fn ordinals_are_those_of_one_segment_in_the_order_of_its_rows(site: &Site) {
+    let (store, largest) = (site.open().await, i64::MAX as u64);
+    for (segment, rows, ordinal) in
+        [("s", 0..2, Some(largest)), ("s", 2..4, None), ("s", 4..6, Some(0)), ("t", 0..2, Some(1))]
+    {
+        let body = store.prepare("ab".into()).await.unwrap();
+        let staged = commit(&store, |txn| txn.stage_at("log", segment, rows, body, ordinal)).await;
+        assert_eq!(staged, Outcome::Committed);
+    }
+    assert_eq!(store.ordinals("log", "s").await.unwrap(), [(0..2, largest), (4..6, 0)]);
+}
+
 pub(super) async fn an_impossible_write_fails_its_own_transaction_only(site: &Site) {
     let store = site.open().await;
     stage(&store, "s", 0, "abc").await;
