@@ -28,6 +28,7 @@ pub(super) fn settle(
         (true, Some(Format::Ndjson)) => return Err(refuse("pass --format json")),
         (true, _) if skipped > 0 => return Err(refuse("leave out --skip-leading-rows")),
         (true, _) => {}
+        (false, _) if options.trusts_first_layout => return Ok(()),
         (false, Some(Format::Json)) if skipped == 0 && source.has_json_across_lines()? => {}
         (false, _) => return Ok(()),
     }

@@ -68,6 +68,8 @@ pub enum Format {
 pub struct ReadOptions {
     /// Overrides the extension and the content.
     pub format: Option<Format>,
+    /// Lets the first MiB settle the layout of [`Format::Json`] too, which spares a pass.
+    pub trusts_first_layout: bool,
     /// The encoding of text that has no byte order mark.
     pub encoding: Option<Encoding>,
     /// The byte between CSV fields.

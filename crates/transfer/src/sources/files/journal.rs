@@ -15,7 +15,8 @@ const MAX_FILES_LOGGED: usize = 10_000;
 const MAX_NAMES_LISTED: usize = 10;
 
 /// How the loader's advice, which is for its command line, reads for a transfer.
-const ADVICE: [(&str, &str); 19] = [
+const ADVICE: [(&str, &str); 20] = [
+    ("share them, pass --format json", "share them, put each on a line of its own"),
     ("pass --schema", "create the table first"),
     ("pass --add-columns", "add the column to the table"),
     ("pass --", "set --"),

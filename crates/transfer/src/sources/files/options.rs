@@ -68,6 +68,8 @@ fn read_options(params: &Params) -> Result<ReadOptions, Status> {
         None if count(params, "skip_leading_rows") == 0 => None,
         _ => Some(Format::Csv),
     };
+    // To Google, JSON is one object on each line, so that is the layout to be fast for.
+    read.trusts_first_layout = read.format == Some(Format::Json);
     read.ignore_unknown_values = params.flag("ignore_unknown_values") == Some(true);
     let types = given(params, "decimal_target_types").into_iter().flat_map(|it| it.split(','));
     read.decimal_target_types = (types.map(str::parse).collect::<Result<_, _>>())

@@ -128,3 +128,16 @@ async fn json_obeys_the_encoding_and_refuses_what_only_csv_obeys() {
     config.run(2).await.unwrap();
     assert_eq!(config.column("t", "s").await, "café");
 }
+
+#[tokio::test]
+async fn json_may_be_an_array_but_may_not_change_its_layout_late() {
+    let (root, mut config) = with_one_file("APPEND").await;
+    config.params = json!({ TABLE: "t", "data_path": "a.json", "file_format": "JSON" });
+    let lines = format!("{{\"s\":\"{}\"}}\n", "x".repeat(1000)).repeat(1100);
+    fs::write(root.path().join("a.json"), lines + "{\n\"s\":\"y\"\n}").unwrap();
+    let refusal = config.run(1).await.unwrap_err().to_string();
+    assert!(refusal.contains("line 1101") && refusal.contains("line of its own"), "{refusal}");
+    fs::write(root.path().join("a.json"), "[{\"s\":\"y\"},\n{\"s\":\"z\"}]").unwrap();
+    config.run(2).await.unwrap();
+    assert_eq!(config.column("t", "s").await, "y z");
+}
