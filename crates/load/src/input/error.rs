@@ -67,6 +67,12 @@ pub enum InputError {
     /// There is nothing to infer a schema from.
     #[error("{path} has no record that shows its columns; check the file, or pass --schema")]
     NoColumns { path: PathBuf },
+    /// Two keys differ only in characters that BigQuery forbids.
+    #[error(
+        "{path}: the keys {one} and {other} would share a column, since BigQuery forbids some of \
+         their characters; rename one, as with jq, or if they mean the same, pass --schema"
+    )]
+    RivalKeys { path: PathBuf, one: String, other: String },
     /// The records need a schema that BigQuery would refuse.
     #[error("no table can hold these records, as {0}, or pass --schema")]
     Schema(SchemaError),

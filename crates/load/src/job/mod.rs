@@ -23,6 +23,7 @@ pub use layout::check_partition;
 pub use report::{Event, Outcome, Pass, Preview, Report};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_rows::Schema;
+use rowonce_rows::schema::legal_name;
 use rowonce_transport::Settings;
 use rowonce_wire::TableName;
 
@@ -118,7 +119,9 @@ impl Load {
     ///
     /// Every record is checked first. The rows then become visible as they are sent, not all at once.
     pub fn key(self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { key: columns.into_iter().map(Into::into).collect(), ..self }
+        // So that a header may be given as the file spells it.
+        let column = |name: String| legal_name(&name).into_owned();
+        Self { key: columns.into_iter().map(Into::into).map(column).collect(), ..self }
     }
 
     /// REST properties of a new table, such as `timePartitioning` or `clustering`. An existing table

@@ -215,3 +215,27 @@ fn cells(loaded: &Loaded) -> Vec<&str> {
     assert_eq!(loaded.rejects, []);
     loaded.rows.iter().map(|row| &*row[1]).collect()
 }
+
+#[test]
+fn padded_groups_beside_bare_numbers_are_not_read_as_decimals() {
+    for delimiter in [",", "\t"] {
+        let files = || csv("item,qty\nA,1.000\nB,25.000\nC,950\n".replace(',', delimiter));
+        let loaded = files().load("item,qty:INT64");
+        assert_eq!(loaded.rejected_lines(), [2, 3]);
+        assert_says(&loaded.rejects[0], &["1.000", "--decimal-mark"]);
+        let inferred = files().infer();
+        assert_eq!(inferred.columns(), "item:STRING,qty:STRING");
+        inferred.assert_note(&["qty", "--decimal-mark"]);
+        let told = files().with(|it| it.decimal_mark = Some(DecimalMark::Comma)).infer();
+        told.assert_rows(&[["A", "1000"], ["B", "25000"], ["C", "950"]]);
+    }
+    csv("qty\n1.000\n25.000\n").load("qty:INT64").assert_rows(&[["1"], ["25"]]);
+    csv("x\n1.125\n2\n").infer().assert_rows(&[["1.125"], ["2.0"]]);
+}
+
+#[test]
+fn numbers_that_may_be_versions_are_pointed_out() {
+    let rows = |values: &str| format!("v\n{}{values}", "1.25\n".repeat(50));
+    csv(rows("1.1\n1.10\n") + &"1.25\n".repeat(50)).infer().assert_note(&["1.10", "STRING"]);
+    assert_eq!(csv(rows("6.50\n")).infer().notes, [""; 0]);
+}

@@ -106,3 +106,13 @@ fn later_file_without_a_header_must_be_as_wide_as_the_table() {
     first().and("b.csv", "2,Bob\n").infer().assert_rows(&[["1", "Ada"], ["2", "Bob"]]);
     assert_says(first().and("b.csv", "2,Bob,36\n").infer_error(), &["b.csv", "no header"]);
 }
+
+#[test]
+fn headers_that_would_share_a_name_keep_their_columns_in_any_order() {
+    for [one, other] in [["Price ($)", "Price (£)"], ["n", "N"]] {
+        let (first, second) = (format!("{one},{other}\n10,8\n"), format!("{other},{one}\n8,10\n"));
+        let loaded = csv(&first).and("b.csv", &second).infer();
+        loaded.assert_rows(&[["10", "8"]; 2]);
+        csv(&second).try_load(&loaded.schema).unwrap().assert_rows(&[["10", "8"]]);
+    }
+}

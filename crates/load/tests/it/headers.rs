@@ -216,3 +216,29 @@ fn title_above_two_columns_of_text_is_not_taken_for_their_header() {
     assert_eq!(loaded.columns(), "Name:STRING,City:STRING");
     loaded.assert_rows(&[["Ada", "London"], ["Bob", "Paris"]]);
 }
+
+#[test]
+fn a_first_row_whose_text_recurs_below_is_not_taken_for_the_header() {
+    for text in ["Ada,unknown,UK\nBob,3,UK\nCy,4,UK\n", "536365A,Lamp,UK\n6,Cup,UK\n7,Mug,UK\n"] {
+        assert_says(csv(text).infer_error(), &["line 1", "--header or --no-header"]);
+    }
+    assert_eq!(csv("id,kind\n1,kind\n2,name\n").infer().columns(), "id:INT64,kind:STRING");
+}
+
+#[test]
+fn the_rows_to_skip_that_a_refusal_names_lead_to_the_real_header() {
+    let report = "Sales report,,\nFrom:,2024-01-01,\nTo:,2024-01-31,\n\
+                  name,qty,price\nA,1,2.5\nB,2,3.5\nC,2,3.5\n";
+    assert_says(csv(report).infer_error(), &["--skip-leading-rows 4"]);
+    let loaded = csv(report).with(|it| it.skip_leading_rows = Some(4)).infer();
+    assert_eq!(loaded.columns(), "name:STRING,qty:INT64,price:FLOAT64");
+    assert_says(csv("name\nSmith, John\nDoe, Jane\n").infer_error(), &["one column"]);
+}
+
+#[test]
+fn ditto_marks_do_not_join_rows_between_commas() {
+    let loaded = csv("id,name,note\n1,a,\"\n2,b,\"\n3,c,x\n").infer();
+    assert_says(&loaded.rejects[0], &["line 2", "join 2 lines", "--quote ''"]);
+    let address = csv("id,name,at\n1,a,\"Elm St\nBath, Avon, UK\"\n").infer();
+    address.assert_rows(&[["1", "a", "Elm St\nBath, Avon, UK"]]);
+}

@@ -141,7 +141,18 @@ fn holds(stored: &Value, given: &Value) -> bool {
 
 #[test]
 fn keys_of_one_record_that_would_share_a_column_are_explained() {
-    let loaded = ndjson("{\"a.b\":1,\"a_b\":2}\n").infer();
+    let loaded = ndjson("{\"a.b\":1,\"a_b\":2}\n").load("a_b:INT64");
     assert!(loaded.rows.is_empty());
     assert_says(&loaded.rejects[0], &["a_b", "rename one"]);
+}
+
+#[test]
+fn different_keys_with_one_legal_name_are_never_merged_unasked() {
+    let (dollars, pounds) = ("{\"Price ($)\":1}\n", "{\"Price (£)\":2}\n");
+    for files in [ndjson([dollars, pounds].concat()), ndjson(dollars).and("b.json", pounds)] {
+        assert_says(files.infer_error(), &["Price ($)", "Price (£)", "rename one", "--schema"]);
+    }
+    let nested = ndjson("{\"p\":{\"a.b\":1}}\n{\"p\":{\"a_b\":2}}\n").infer();
+    assert_eq!(nested.ndjson, "{\"p\":{\"a.b\":1}}\n{\"p\":{\"a_b\":2}}\n");
+    ndjson("{\"a.b\":1}\n{\"A.B\":2}\n").infer().assert_rows(&[["1"], ["2"]]);
 }

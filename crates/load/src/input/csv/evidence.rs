@@ -82,12 +82,25 @@ pub(super) fn weigh(first: &Row, below: &[Row]) -> Verdict {
     }
     match (names, values + periods, odd_periods) {
         (0, 0, 0) => Verdict::Unknown,
+        (1.., 0, _) if recurs_in_its_column(first, &below) => Verdict::Conflict,
         (1.., 0, _) => Verdict::Header,
         // One number that happens to lie between 1900 and 2099 is no row of years.
         (0, 1.., 0 | 1) => Verdict::Data,
         (0, _, _) if values > odd_periods => Verdict::Data,
         _ => Verdict::Conflict,
     }
+}
+
+/// Whether some text of a row stands in many rows below it too, as a name hardly would.
+fn recurs_in_its_column(first: &Row, below: &[&Row]) -> bool {
+    let (cells, mut repeats) = (first.cells(), vec![0; first.looks.len()]);
+    for row in below {
+        for ((cell, own), repeats) in row.cells().iter().zip(&cells).zip(&mut repeats) {
+            *repeats += usize::from(cell == own);
+        }
+    }
+    let is_usual = |repeats: usize| repeats >= 2 && 10 * repeats >= below.len();
+    first.looks.iter().zip(repeats).any(|(&look, repeats)| look == Look::Text && is_usual(repeats))
 }
 
 /// Whether a row names columns by a run of years or dates, and has no other values.

@@ -266,7 +266,7 @@ impl Judge<'_> {
 
     fn doubt_title(&self, first: &Row, header: &Row) -> String {
         let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
-        let if_one_column = match first.width == 1 && is_data {
+        let if_one_column = match first.width == 1 {
             true => "; if the file has one column, pass a --delimiter that it does not use",
             false => "",
         };

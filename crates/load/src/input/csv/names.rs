@@ -11,15 +11,15 @@ pub(in crate::input) fn generated(index: usize) -> String {
 
 /// A legal name for each cell, no two alike. A cell that is already one keeps it.
 pub(in crate::input) fn unique(cells: &[String]) -> Vec<String> {
-    let mut taken = HashSet::new();
-    let keeps = |cell: &String| legal_name(cell.trim()) == **cell && taken.insert(fold_name(cell));
-    let kept: Vec<_> = cells.iter().map(keeps).collect();
+    let (mut names, mut taken) = (cells.to_vec(), HashSet::new());
+    let mut renamed = by_spelling(cells);
+    renamed.retain(|&index| {
+        let cell = &cells[index];
+        legal_name(cell.trim()) != **cell || !taken.insert(fold_name(cell))
+    });
     let mut suffixes = HashMap::new();
-    let name = |(index, cell): (usize, &String)| {
-        if kept[index] {
-            return cell.clone();
-        }
-        let base = match cell.trim() {
+    for index in renamed {
+        let base = match cells[index].trim() {
             "" => generated(index),
             name => legal_name(name).into_owned(),
         };
@@ -28,26 +28,37 @@ pub(in crate::input) fn unique(cells: &[String]) -> Vec<String> {
             *suffix += 1;
             name = legal_name(&format!("{base:.290}_{suffix}")).into_owned();
         }
-        name
-    };
-    cells.iter().enumerate().map(name).collect()
+        names[index] = name;
+    }
+    names
+}
+
+/// The order in which cells that would share a name get one. Were it their order in the file, the
+/// next file could swap their columns. Small letters come first.
+fn by_spelling(cells: &[String]) -> Vec<usize> {
+    let spelling = |index: usize| cells[index].trim().chars().map(|it| (it.is_uppercase(), it));
+    let mut indexes: Vec<_> = (0..cells.len()).collect();
+    indexes.sort_by(|&one, &other| spelling(one).cmp(spelling(other)));
+    indexes
 }
 
 /// The column that each cell names: as it is written, else by its unique legal name, else apart
-/// from spaces, `_` and `-`. Case never counts, and no column is given out twice.
+/// from spaces, `_` and `-`. Case only breaks a tie, and no column is given out twice.
 pub(in crate::input) fn resolve(cells: &[String], columns: &[String]) -> Vec<Option<usize>> {
     let loose = |name: &str| fold_name(name).replace([' ', '_', '-'], "");
     let (mut found, mut taken) = (vec![None; cells.len()], vec![false; columns.len()]);
+    let order = by_spelling(cells);
     let mut claim = |names: &[String], key: &dyn Fn(&str) -> String| {
         let mut free = HashMap::new();
         for (index, column) in columns.iter().enumerate().filter(|&(index, _)| !taken[index]) {
             free.entry(key(column)).and_modify(|only| *only = None).or_insert(Some(index));
         }
-        for (name, found) in names.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
-            *found = free.remove(&key(name)).flatten();
-            found.iter().for_each(|&index| taken[index] = true);
+        for &cell in &order {
+            found[cell] = found[cell].or_else(|| free.remove(&key(&names[cell])).flatten());
+            found[cell].iter().for_each(|&index| taken[index] = true);
         }
     };
+    claim(cells, &str::to_owned);
     claim(cells, &fold_name);
     claim(&unique(cells), &fold_name);
     claim(cells, &loose);

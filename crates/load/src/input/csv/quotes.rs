@@ -52,6 +52,12 @@ pub(in crate::input) fn joined_rows(
     (is_telling && record.split(|&byte| byte == b'\n').all(is_whole)).then_some(breaks + 1)
 }
 
+/// Whether each quote would be a whole field, if quotes were plain text.
+pub(in crate::input) fn has_only_ditto_marks(record: &[u8], syntax: CsvSyntax) -> bool {
+    let fields = record.split(|&byte| byte == syntax.delimiter || matches!(byte, b'\r' | b'\n'));
+    fields.filter(|field| field.contains(&syntax.quote)).all(|field| field.len() == 1)
+}
+
 /// The length of the first `fields` fields of a record that has more.
 pub(in crate::input) fn leading_fields(record: &[u8], syntax: CsvSyntax, fields: usize) -> usize {
     let mut at = 0;

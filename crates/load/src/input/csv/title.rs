@@ -42,7 +42,8 @@ pub(super) fn find(rows: &[Row], names_columns: impl Fn(&Row) -> bool) -> Option
         let is_caption = first.filled() <= 1 && (first.width == 1 || reach > 2);
         let is_set_off = has_gap || above.iter().all(Row::is_comment);
         let is_spaced_out = rows.get(index + 1).is_some() && follows_gap(index + 1);
-        let (is_sure, is_doubted) = match evidence::weigh(row, &rows[index + 1..]) {
+        let verdict = evidence::weigh(row, &rows[index + 1..]);
+        let (is_sure, is_doubted) = match verdict {
             _ if row.filled() > 1 && names_columns(row) => (true, false),
             Verdict::Header => {
                 (is_title, has_gap && !is_spaced_out || index == 1 && is_fuller && reach > 2)
@@ -56,6 +57,9 @@ pub(super) fn find(rows: &[Row], names_columns: impl Fn(&Row) -> bool) -> Option
         };
         if is_sure && doubted.is_none() && !holds_data(above, has_gap, rows, is_short) {
             return Some(Start::Surely(row));
+        } else if doubted.is_some() && verdict == Verdict::Header && is_fuller {
+            // What looked like the start of the table was more of its title.
+            doubted = Some(row);
         } else if is_sure || is_doubted {
             doubted = doubted.or(Some(row));
         }

@@ -130,8 +130,9 @@ impl Assembly<'_> {
             && memchr::memchr(0, self.text).is_some();
         let syntax = self.binding.input.file(self.piece.start.file).dialect.syntax();
         // Databases write TSV without quoting, so a quote in it may be an inch or a ditto mark.
-        let doubts_quotes = delimiter == b'\t'
-            && !options.strict
+        // Elsewhere it is doubted only where it stands alone, as quoted lines often have commas.
+        let is_tabbed = delimiter == b'\t';
+        let doubts_quotes = !options.strict
             && options.allow_quoted_newlines.is_none()
             && memchr::memchr(syntax.quote, self.text).is_some();
         self.records(|this, at| {
@@ -157,6 +158,7 @@ impl Assembly<'_> {
                 && rejects == this.rejects.len()
                 && let Some(lines) =
                     quotes::joined_rows(&rest[..length], syntax, placement.columns.len())
+                && (is_tabbed || quotes::has_only_ditto_marks(&rest[..length], syntax))
             {
                 this.batch.truncate(mark);
                 this.reject(at, length, joined(&rest[..length], lines));

@@ -52,7 +52,7 @@ impl Conventions {
                 let was_misread = usual_mark(delimiter) == DecimalMark::Point
                     && finding.facts.has(clue::POINT_GROUP)
                     && mark.map_or(doubts_points, |mark| mark == DecimalMark::Comma);
-                if is_late && was_misread && holds(index) != Holds::Other {
+                if is_late && was_misread && holds(index) == Holds::Numbers {
                     return Err(too_late(binding, delimiter, &field.name));
                 }
                 remarks.reading(*finding, &field.name);

@@ -108,6 +108,9 @@ fn kind(findings: &[Finding], name: &str, rules: &Rules, remarks: &mut Remarks) 
     if has(clue::NULL_WORD) {
         remarks.null_words(name);
     }
+    if has(clue::ONE_PLACE) && has(clue::PADDED_TO_TWO) {
+        remarks.like_versions(name);
+    }
     match seen.kind() {
         Type::DateTime if rules.zone.is_some() && rules.pattern(&Type::DateTime).is_none() => {
             Type::Timestamp

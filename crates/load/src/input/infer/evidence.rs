@@ -142,6 +142,12 @@ fn likely_mark(
     let is_usual = match (facts.has(clue::POINT_GROUP), facts.has(clue::COMMA_GROUP), usual) {
         (true, true, _) => false,
         (false, false, _) => true,
+        // A program that pads `1.200` would not write a bare `950`, unless the point groups digits.
+        (true, false, DecimalMark::Point)
+            if facts.has(clue::PADDED_TO_THREE) && facts.has(clue::SMALL) =>
+        {
+            neighbours.usual && holds != Holds::WholeNumbers
+        }
         (true, false, DecimalMark::Point) => neighbours.usual || !neighbours.unusual,
         _ if neighbours.unusual => false,
         _ if neighbours.usual => true,

@@ -45,6 +45,12 @@ pub(super) mod clue {
     pub(crate) const YES: u32 = 1 << 12;
     pub(crate) const NO: u32 = 1 << 13;
     pub(crate) const NULL_WORD: u32 = 1 << 14;
+    /// `1.5`
+    pub(crate) const ONE_PLACE: u32 = 1 << 15;
+    /// `1.50`
+    pub(crate) const PADDED_TO_TWO: u32 = 1 << 16;
+    /// `1.500`
+    pub(crate) const PADDED_TO_THREE: u32 = 1 << 17;
 }
 
 impl Facts {
@@ -69,8 +75,11 @@ impl Facts {
     pub(super) fn covered(self, window: &Window, rules: &Rules) -> usize {
         let plain = |Glance { length, seen }| (length, Self { seen, clues: 0 });
         let found = if self.seen.has_digits() {
-            glance::number(window, self.seen)
-                .map(|(glance, digits)| (glance.length, Self::at_most(glance.seen, digits, rules)))
+            glance::number(window, self.seen).map(|(Glance { length, seen }, digits)| {
+                let mut facts = Self::at_most(seen, digits, rules);
+                facts.clues |= padding(digits.places, window[length - 1]);
+                (length, facts)
+            })
         } else if self.seen == Seen::BOOL {
             glance::boolean(window).map(plain)
         } else {
@@ -105,7 +114,12 @@ impl Facts {
             }
             _ => (seen, 0),
         };
-        Self { seen, clues }
+        let fraction = match number::split_digits(unsigned).1 {
+            [b'.', fraction @ ..] if number::split_digits(fraction).1.is_empty() => fraction,
+            _ => &[],
+        };
+        let padding = fraction.last().map_or(0, |&last| padding(fraction.len(), last));
+        Self { seen, clues: clues | padding }
     }
 
     /// Covers what [`Self::of_usual`] finds in any number that is written in this way.
@@ -219,6 +233,13 @@ fn plausible(day: Day, rules: &Rules) -> Option<([u32; 3], u32)> {
     };
     let is_code = matches!(day, Day::Known(_)) && !matches!(date[0], 1500..=2200 | 9999);
     (!is_code).then_some((date, clues))
+}
+
+/// Of a fraction with this many places and this last digit. Neither can be predicted.
+#[inline(always)]
+fn padding(places: usize, last: u8) -> u32 {
+    let padded = [0, 0, clue::PADDED_TO_TWO, clue::PADDED_TO_THREE, 0][places.min(4)];
+    (u32::from(places == 1) * clue::ONE_PLACE) | (u32::from(last == b'0') * padded)
 }
 
 fn unround(number: &[u8]) -> u32 {

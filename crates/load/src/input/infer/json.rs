@@ -15,6 +15,7 @@ use super::key::Hints;
 use super::scalar::Seen;
 use super::shape::{BOOLEAN, MAX_NESTED_KEYS, NUMBER, Object, STRING, Scalar, Shape, why};
 use crate::input::bind::ndjson_start;
+use crate::input::csv::names::quoted;
 use crate::input::csv::spelling::number::split_digits;
 use crate::input::pipeline::{Pipeline, Worker};
 use crate::input::split::{Piece, Splitter};
@@ -36,6 +37,10 @@ pub(super) fn infer(
         row.join(found);
         if !row.shrink_to_a_table() {
             return Err(InputError::Schema(SchemaError::TooManyColumns));
+        }
+        if let Some([one, other]) = row.rival_keys().map(|keys| keys.map(quoted)) {
+            let path = input.file(end.file).source.path.clone();
+            return Err(InputError::RivalKeys { path, one, other });
         }
         progress(input.bytes_before(end));
     }

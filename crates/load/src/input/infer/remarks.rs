@@ -35,6 +35,11 @@ impl Remarks {
         self.add("words such as NA are read as NULL".into(), remedy, column);
     }
 
+    pub(super) fn like_versions(&mut self, column: &str) {
+        let remedy = "; if they are versions or codes, make them STRING with --schema".into();
+        self.add("read as numbers, so that 1.10 equals 1.1".into(), remedy, column);
+    }
+
     pub(super) fn into_notes(self) -> Vec<String> {
         let note = |Remark { around: (before, behind), columns }| {
             format!("{before}: {}{behind}", names::list(&columns))

@@ -66,6 +66,9 @@ pub(super) struct Member {
     name: String,
     /// A spelling that is not a legal name, ready for a note.
     renamed: Option<String>,
+    /// The first key, and one that differs from it in more than case.
+    key: String,
+    rival: Option<String>,
     pub(super) shape: Shape,
     /// The key as it was first written.
     pub(super) written: Option<Written>,
@@ -109,6 +112,7 @@ impl Shape {
             Self::Unknown => Type::String,
             Self::Json(why) => json(why),
             Self::Object(object) if object.members.is_empty() => json(why::EMPTY),
+            Self::Object(object) if object.rival_keys().is_some() => json(why::SAME_KEYS),
             Self::Object(object) => Type::Struct(object.into_fields(&format!("{path}."), notes)),
             Self::Scalar(scalar) if scalar.seen.is_typed() || scalar.kinds == STRING => {
                 scalar.seen.kind()
@@ -155,6 +159,7 @@ impl Object {
             self.literals.insert(literal.into(), index);
         }
         let member = &mut self.members[index];
+        member.meet(key);
         if member.renamed.is_none() && legal_name(key) != key {
             member.renamed = Some(quoted(key));
         }
@@ -164,10 +169,18 @@ impl Object {
     pub(super) fn add(&mut self, key: &str, written: &[u8]) -> usize {
         let written = (written.len() <= MAX_LITERAL_BYTES).then(|| Written::new(written));
         let name = legal_name(key).into_owned();
-        let (index, renamed) = (self.members.len(), None);
+        let index = self.members.len();
         self.indexes.insert(fold_name(&name), index);
-        let (shape, successor) = (Shape::Unknown, index + 1);
-        self.members.push(Member { name, renamed, shape, written, successor, visited_in: 0 });
+        self.members.push(Member {
+            name,
+            renamed: None,
+            key: cut(key).into(),
+            rival: None,
+            shape: Shape::Unknown,
+            written,
+            successor: index + 1,
+            visited_in: 0,
+        });
         index
     }
 
@@ -177,12 +190,18 @@ impl Object {
             let index = *self.indexes.entry(fold_name(&member.name)).or_insert(next);
             match self.members.get_mut(index) {
                 Some(own) => {
+                    member.rival.iter().chain([&member.key]).for_each(|key| own.meet(key));
                     own.renamed = own.renamed.take().or(member.renamed);
                     own.shape.join(member.shape);
                 }
                 None => self.members.push(member),
             }
         }
+    }
+
+    /// Two different keys that have the same legal name.
+    pub(super) fn rival_keys(&self) -> Option<[&str; 2]> {
+        self.members.iter().find_map(|member| Some([&*member.key, member.rival.as_ref()?]))
     }
 
     /// Keeps the largest members as JSON until a table can hold the rest. False if none can.
@@ -213,4 +232,17 @@ impl Object {
     fn columns(&self) -> usize {
         self.members.iter().map(|member| 1 + member.shape.fields()).sum()
     }
+}
+
+impl Member {
+    fn meet(&mut self, key: &str) {
+        let key = cut(key);
+        if self.rival.is_none() && key != self.key && fold_name(key) != fold_name(&self.key) {
+            self.rival = Some(key.into());
+        }
+    }
+}
+
+fn cut(key: &str) -> &str {
+    &key[..key.floor_char_boundary(MAX_LITERAL_BYTES)]
 }

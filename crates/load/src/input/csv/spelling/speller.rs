@@ -56,11 +56,11 @@ impl Speller {
         };
         let form = number::respell(text, mark, out);
         let is_known = self.convention.mark.is_some();
+        // Or `25.000` would pass as the whole number 25.
+        let doubts_points = self.convention.doubts_points || self.kind == Some(Type::Int64);
         match form {
             Some(form) if !is_known && form.has_other_mark => Err(Doubt::Mark.into()),
-            Some(_)
-                if !is_known && self.convention.doubts_points && number::may_be_grouped(out) =>
-            {
+            Some(_) if !is_known && doubts_points && number::may_be_grouped(out) => {
                 Err(Doubt::Mark.into())
             }
             Some(_) => Ok(true),
