@@ -78,7 +78,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 fn measure(part: &str, findings: &Path) -> Result<()> {
     let built = |name: &str| shell::target_dir().join(format!("release/{name}{EXE_SUFFIX}"));
-    if OF_THE_LIBRARIES.contains(&part) {
+    if part == "2" {
+        let mut run = cargo("run --release --locked --manifest-path benches/bigquery/Cargo.toml");
+        run.arg("--target-dir").arg(shell::target_dir());
+        return shell::run(run.args(["--", "--record"]).arg(findings));
+    } else if OF_THE_LIBRARIES.contains(&part) {
         return shell::run(command(built("ratios"), "--record").arg(findings).arg(part));
     }
     let mut process = command(built("process"), "");
