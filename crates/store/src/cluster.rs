@@ -14,8 +14,13 @@ use crate::sql::{self, Access, Database, Db, params};
 use crate::txn::now_micros;
 use crate::{Error, Store, Tuning, Version, blocking};
 
-const CLUSTER: Tuning =
-    Tuning { writers: 4, readers: 8, idle_readers: 8, look_every: Duration::from_millis(40) };
+const CLUSTER: Tuning = Tuning {
+    writers: 4,
+    readers: 8,
+    idle_readers: 8,
+    look_every: Duration::from_millis(40),
+    is_in_process: false,
+};
 
 /// Shows that a folder belongs to the database, and says so to whoever finds it.
 const MARKER: &str = "store.txt";

@@ -85,10 +85,17 @@ struct Tuning {
     idle_readers: usize,
     /// Another process rings no bell here, so a waiter also looks this often.
     look_every: Duration,
+    /// Whether an open connection reads without waiting for a lock or a network.
+    is_in_process: bool,
 }
 
-const EMBEDDED: Tuning =
-    Tuning { writers: 1, readers: 256, idle_readers: 4, look_every: Duration::from_millis(15) };
+const EMBEDDED: Tuning = Tuning {
+    writers: 1,
+    readers: 256,
+    idle_readers: 4,
+    look_every: Duration::from_millis(15),
+    is_in_process: true,
+};
 
 /// A value, and the version that a transaction can be guarded by.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -196,7 +203,7 @@ impl Store {
     /// The record with this key.
     pub async fn get(&self, key: &str) -> Result<Option<Record>, Error> {
         let key = key.to_owned();
-        self.query(move |db| sql::get(db, &key)).await
+        self.look_up(move |db| sql::get(db, &key)).await
     }
 
     /// The record with each of these keys, all of one moment.
@@ -213,13 +220,13 @@ impl Store {
     /// The end of a log. One that was never written is empty.
     pub async fn head(&self, log: &str) -> Result<Head, Error> {
         let log = log.to_owned();
-        self.query(move |db| sql::head(db, &log)).await
+        self.look_up(move |db| sql::head(db, &log)).await
     }
 
     /// The end of a log and the marks that it still has, both of one moment.
     pub async fn marks(&self, log: &str) -> Result<(Head, Vec<Mark>), Error> {
         let log = log.to_owned();
-        self.read(move |db| sql::marks(db, &log)).await
+        self.look_up(move |db| db.within(Access::Snapshot, || sql::marks(db, &log))).await
     }
 
     /// The logs that have rows beyond [`Head::compacted`].
@@ -287,6 +294,22 @@ impl Store {
     ) -> Result<Vec<(Range<u64>, u64)>, Error> {
         let (log, segment) = (log.to_owned(), segment.to_owned());
         self.query(move |db| sql::ordinals(db, &log, &segment)).await
+    }
+
+    /// Like [`Self::query`], for a few rows by their key. SQLite finds those in less time than
+    /// another thread takes to wake.
+    async fn look_up<T: Send + 'static>(
+        &self,
+        query: impl Fn(&dyn Db) -> Result<T, Cause> + Send + 'static,
+    ) -> Result<T, Error> {
+        if self.inner.tuning.is_in_process {
+            // Or a loop of look-ups would keep its thread from all other tasks.
+            tokio::task::coop::consume_budget().await;
+            if let Some(found) = self.inner.readers.try_idle(&query) {
+                return Ok(found);
+            }
+        }
+        self.query(query).await
     }
 
     /// Runs queries against one snapshot.

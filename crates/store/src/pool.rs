@@ -58,6 +58,14 @@ impl Pool {
         }
     }
 
+    /// Runs `work` once, if a connection is idle. After a failure, [`Self::run`] finds the cause.
+    pub(crate) fn try_idle<T>(&self, work: impl Fn(&dyn Db) -> Result<T, Cause>) -> Option<T> {
+        let db = self.idle.lock().pop()?;
+        let found = work(&*db).ok()?;
+        self.put_back(db);
+        Some(found)
+    }
+
     pub(crate) fn put_back(&self, db: Box<dyn Db>) {
         let mut idle = self.idle.lock();
         if idle.len() < self.max_idle {
