@@ -13,7 +13,9 @@ use tokio::sync::{Semaphore, mpsc};
 
 /// For the large responses of all calls together.
 const SENDING_BYTES: usize = MAX_RESPONSE_BYTES;
-/// A response up to this size needs no share. A larger one leaves in pieces of it.
+/// A response up to this size needs no share: hyper and the channel hold as much of any other.
+const WHOLE_BYTES: usize = 4 * PIECE_BYTES;
+/// A larger one leaves in pieces.
 const PIECE_BYTES: usize = 128 << 10;
 /// How long a client may take to read a piece.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -35,14 +37,14 @@ impl Default for Outbox {
 
 impl Outbox {
     pub(super) fn encode(&self, response: &Response) -> Vec<u8> {
-        let is_large = response.size_hint() > PIECE_BYTES;
+        let is_large = response.size_hint() > WHOLE_BYTES;
         let buffer = if is_large { mem::take(&mut *self.spare.lock()) } else { Vec::new() };
         response.encode_into(buffer)
     }
 
     /// If there is no room, a call that can be repeated is throttled. Waiting would free nothing.
     pub(super) fn send(&self, mut response: Vec<u8>, can_repeat: bool) -> Result<Body, Error> {
-        if response.len() <= PIECE_BYTES {
+        if response.len() <= WHOLE_BYTES {
             return Ok(response.into());
         }
         let share =
@@ -82,7 +84,7 @@ mod tests {
         let (outbox, large) = (Outbox::default(), || vec![7; 5 * PIECE_BYTES + 1]);
         let _unread = outbox.send(vec![0; SENDING_BYTES], true).unwrap();
         assert_eq!(outbox.send(large(), true).unwrap_err().code, ErrorCode::READ_THROTTLED);
-        assert!(outbox.send(vec![0; PIECE_BYTES], true).is_ok());
+        assert!(outbox.send(vec![0; WHOLE_BYTES], true).is_ok());
         assert!(outbox.send(large(), false).is_ok());
 
         tokio::time::sleep(2 * PATIENCE).await;
