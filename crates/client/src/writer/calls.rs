@@ -30,15 +30,18 @@ type Answer = Result<Result<Reply, Status>>;
 pub(super) struct Calls {
     answers: FuturesOrdered<BoxFuture<'static, Answer>>,
     ahead: VecDeque<Call>,
-    is_awaited: bool,
+    awaited: Option<Call>,
+    failed: Option<Call>,
 }
 
 impl Calls {
     pub(super) fn start(&mut self, shared: &Arc<Shared>, call: Call) {
-        if self.ahead.pop_front_if(|ahead| *ahead == call).is_none() {
-            self.answers.push_front(perform(shared.clone(), call).boxed());
+        // All creations are alike, and those that ran beside a failed one have probably failed too.
+        let is_retry = self.failed.take().is_some_and(|failed| failed == call);
+        if is_retry || self.ahead.pop_front_if(|ahead| *ahead == call).is_none() {
+            self.answers.push_front(perform(shared.clone(), call.clone()).boxed());
         }
-        self.is_awaited = true;
+        self.awaited = Some(call);
     }
 
     pub(super) fn start_ahead(&mut self, shared: &Arc<Shared>, behind: impl Iterator<Item = Call>) {
@@ -50,8 +53,8 @@ impl Calls {
 
     /// None if the core waits for no call. Safe to cancel.
     pub(super) async fn answer(&mut self) -> Option<Answer> {
-        let answer = self.is_awaited.then(|| self.answers.next())?.await;
-        self.is_awaited = false;
+        let answer = self.awaited.is_some().then(|| self.answers.next())?.await;
+        self.failed = self.awaited.take().filter(|_| matches!(answer, Some(Ok(Err(_)))));
         answer
     }
 }

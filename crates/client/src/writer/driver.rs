@@ -116,8 +116,12 @@ impl Driver {
     }
 
     fn next_command(&self) -> Option<Command> {
-        let may_go = |it: &mut _| !matches!(it, Command::Rows(..)) || self.next_lane().is_some();
-        self.core.is_ready().then(|| self.shared.inbox.lock().queue.pop_front_if(may_go))?
+        let mut inbox = self.core.is_ready().then(|| self.shared.inbox.lock())?;
+        // A dropped writer must not stay to upload rows that nobody will commit.
+        let is_dropped = matches!(inbox.queue.back(), Some(Command::Abandon));
+        inbox.queue.pop_front_if(|command| {
+            !matches!(command, Command::Rows(..)) || is_dropped || self.next_lane().is_some()
+        })
     }
 
     fn next_lane(&self) -> Option<usize> {

@@ -115,6 +115,8 @@ impl Sink {
             Style::Keyed if shares => Writer::Keyed(builder.multiplexed().at_least_once().await?),
             Style::Keyed => Writer::Keyed(builder.at_least_once().await?),
             Style::Keyless | Style::History => {
+                // Streams are flushed one by one, so with several a later change could show first.
+                let builder = builder.max_streams(1);
                 let writer = builder.exactly_once(context.state.checkpoints()).await?;
                 if let Some(position) = writer.position() {
                     self.done = self.done.max(parse_position(position)?);

@@ -39,7 +39,7 @@ async fn other_modes_spread_only_when_allowed() {
         let setup = Setup::with_ids().await;
         let writer = crowded(&setup);
         let writer = if let Some(most) = most { writer.max_streams(most) } else { writer };
-        let mut writer = writer.exactly_once(MemoryCheckpoints::new()).await.unwrap();
+        let writer = writer.exactly_once(MemoryCheckpoints::new()).await.unwrap();
         for row in ids(0..1500) {
             writer.write(&row).await.unwrap();
         }
@@ -54,7 +54,7 @@ async fn other_modes_spread_only_when_allowed() {
 #[tokio::test]
 async fn a_destination_that_keeps_up_sees_one_stream() {
     let setup = Setup::with_ids().await;
-    let mut writer = crowded(&setup).atomic(MemoryCheckpoints::new()).await.unwrap();
+    let writer = crowded(&setup).atomic(MemoryCheckpoints::new()).await.unwrap();
     for row in 0..20 {
         writer.write(&id(row)).await.unwrap();
         writer.flush().await.unwrap();
@@ -70,7 +70,7 @@ async fn a_failed_call_is_repeated_while_those_behind_it_are_under_way() {
         let fault = crate::failure(rowonce::Code::Unavailable);
         setup.warehouse.faults().add(fault.on(call).after(2).times(3));
     }
-    let mut writer = crowded(&setup).atomic(MemoryCheckpoints::new()).await.unwrap();
+    let writer = crowded(&setup).atomic(MemoryCheckpoints::new()).await.unwrap();
     for row in ids(0..1500) {
         writer.write(&row).await.unwrap();
     }
