@@ -235,7 +235,8 @@ fn padded_groups_beside_bare_numbers_are_not_read_as_decimals() {
 
 #[test]
 fn numbers_that_may_be_versions_are_pointed_out() {
-    let rows = |values: &str| format!("v\n{}{values}", "1.25\n".repeat(50));
-    csv(rows("1.1\n1.10\n") + &"1.25\n".repeat(50)).infer().assert_note(&["1.10", "STRING"]);
-    assert_eq!(csv(rows("6.50\n")).infer().notes, [""; 0]);
+    let rows = |values: &str| format!("v,w\n{}{values}", "1.25,a\n".repeat(50));
+    let mixed = rows("1.1,a\n1.10,a\n") + &"1.25,a\n".repeat(50);
+    csv(mixed).infer().assert_note(&["1.10", "STRING"]);
+    assert_eq!(csv(rows("6.50,a\n")).infer().notes, [""; 0]);
 }
