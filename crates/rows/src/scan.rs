@@ -133,3 +133,45 @@ pub(crate) fn padded<const N: usize>(input: &[u8], at: usize) -> [u8; N] {
 pub(crate) fn is_utf8(bytes: &[u8]) -> bool {
     simdutf8::basic::from_utf8(bytes).is_ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Lanes;
+
+    fn bits(bytes: [u8; 16], test: impl Fn(usize, u8) -> bool) -> u32 {
+        (0..16).map(|at| u32::from(test(at, bytes[at])) << at).sum()
+    }
+
+    #[test]
+    fn vectors_find_what_a_loop_over_bytes_does() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let is_stop = |byte| byte < 0x20 || byte == b'"' || byte == b'\\';
+        for _ in 0..5000 {
+            let [bytes, other]: [[u8; 16]; 2] = [(); 2].map(|()| random.u128(..).to_le_bytes());
+            let (lanes, least) = (Lanes::new(bytes), random.u8(1..0x80));
+            let (most, sought) = (random.u8(least..0x80), [other[0], bytes[3]]);
+            assert_eq!(lanes.any_of(sought), bits(bytes, |_, byte| sought.contains(&byte)));
+            assert_eq!(lanes.same_as(other), bits(bytes, |at, byte| byte == other[at]));
+            assert_eq!(lanes.non_ascii(), bits(bytes, |_, byte| !byte.is_ascii()));
+            assert_eq!(lanes.json_stops(), bits(bytes, |_, byte| is_stop(byte)));
+            assert_eq!(lanes.json_stops_or_non_ascii(), lanes.json_stops() | lanes.non_ascii());
+            let within = bits(bytes, |_, byte| (least..=most).contains(&byte));
+            assert_eq!(lanes.outside(least, most), !within & 0xffff);
+            assert_eq!(lanes.between([least; 16], [most; 16]).1, within);
+        }
+    }
+
+    #[test]
+    fn vectors_join_digits_as_a_loop_does() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..5000 {
+            let digits: [u8; 16] = std::array::from_fn(|_| random.u8(..10));
+            let weights: [i16; 16] = std::array::from_fn(|_| random.i16(..));
+            let number = digits.iter().fold(0, |number, &digit| number * 10 + u64::from(digit));
+            assert_eq!(Lanes::new(digits).sixteen_digits(), number);
+            let weighed = |at: usize| i32::from(digits[at]) * i32::from(weights[at]);
+            let sums = [0, 4, 8, 12].map(|first| (first..first + 4).map(weighed).sum::<i32>());
+            assert_eq!(Lanes::new(digits).weigh(weights).to_array(), sums);
+        }
+    }
+}
