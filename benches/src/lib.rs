@@ -1,4 +1,4 @@
-//! Seeded workloads, and rowonce measured beside its peers. See `docs/benchmarks.md`.
+//! Seeded workloads, and rowonce measured beside its peers. See `docs/performance.md`.
 
 mod paths;
 mod ratios;

@@ -7,7 +7,7 @@ use crate::sides::peers::StructEncoder;
 use crate::sides::{Input, Side, ours, peers, writer};
 use crate::structs;
 
-/// One row of the table in `docs/benchmarks.md`.
+/// One row of the table in `docs/performance.md`.
 #[derive(Debug)]
 pub struct Target {
     /// The row's number.

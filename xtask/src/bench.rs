@@ -59,6 +59,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let folder = shell::target_dir().join("bench");
     fs::create_dir_all(&folder)?;
     let findings = folder.join("findings.ndjson");
+    if args.parts.is_empty() {
+        fs::write(&findings, "")?;
+    }
 
     // All run, so that one miss hides no other.
     let failed = |part: &&str| {

@@ -30,11 +30,13 @@ pub(crate) struct Event<'a> {
 #[derive(Deserialize, Serialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Covers every value of some rows, in any order of the rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Covers every value of some rows.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Digest {
     pub(crate) rows: usize,
     sum: u64,
+    /// The sum of all sums so far, which depends on the order of the rows.
+    order: u64,
 }
 
 impl Digest {
@@ -74,6 +76,7 @@ impl Digest {
             event.note.as_ref().map_or(0, |note| hash(&note.0)),
         ];
         self.sum = self.sum.wrapping_add(xxh3_64(words.map(u64::to_le_bytes).as_flattened()));
+        self.order = self.order.wrapping_add(self.sum);
         self.rows += 1;
     }
 
@@ -84,7 +87,14 @@ impl Digest {
     }
 
     pub(crate) fn expect(self, sent: Self, side: &str) -> Result<()> {
-        ensure!(self == sent, "{side} delivered {self:?}, but the input was {sent:?}");
+        let is_same = (self.rows, self.sum) == (sent.rows, sent.sum);
+        ensure!(is_same, "{side} delivered {self:?}, but the input was {sent:?}");
+        Ok(())
+    }
+
+    pub(crate) fn expect_in_order(self, sent: Self, side: &str) -> Result<()> {
+        self.expect(sent, side)?;
+        ensure!(self.order == sent.order, "{side} delivered the rows in another order");
         Ok(())
     }
 }

@@ -43,7 +43,7 @@ pub(crate) async fn beside_duckdb(binary: &Path) -> Result<bool> {
             if round == ROUNDS {
                 Digest::of_table(&open_store(&store).await?, TABLE)
                     .await?
-                    .expect(sent, "rowonce")?;
+                    .expect_in_order(sent, "rowonce")?;
                 exported(&store)?.expect(sent, "DuckDB")?;
             }
         }

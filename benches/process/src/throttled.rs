@@ -29,7 +29,7 @@ pub(crate) async fn all(binary: &Path) -> Result<bool> {
 
     let (time, _) = timed(files::load(binary, &folder, &file)?.args(["--endpoint", &link.url]))?;
     let is_load_met = judge("load", &link, time);
-    Digest::of_table(&direct, TABLE).await?.expect(sent, "load")?;
+    Digest::of_table(&direct, TABLE).await?.expect_in_order(sent, "load")?;
 
     let start = Instant::now();
     write(&Client::connect(&link.url).await?, "bench.written", &file).await?;
