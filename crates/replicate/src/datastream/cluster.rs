@@ -10,6 +10,7 @@ use rowonce_wire::datastream::Stream;
 use tokio::sync::{MutexGuard, watch};
 use tokio::time::{sleep, timeout};
 
+use super::records::Records;
 use super::{Api, Result, life};
 
 const STREAMS: &str = "streams";
@@ -22,6 +23,11 @@ const DRAIN_WITHIN: Duration = Duration::from_secs(40);
 pub(super) type Held = Option<Box<dyn Lease>>;
 
 impl Api {
+    /// The records, to which nothing can be written once the lease has gone.
+    pub(super) fn records_under(&self, held: &Held) -> Records {
+        held.as_ref().map_or_else(|| self.records.clone(), |lease| Records(lease.ledger()))
+    }
+
     /// Waits until no other node changes this resource.
     pub(super) async fn hold(&self, target: &str) -> Result<Held> {
         let Some(leases) = &self.leases else { return Ok(None) };
@@ -33,7 +39,8 @@ impl Api {
         }
     }
 
-    /// Held while a resource is added or removed, or made to name a profile.
+    /// Held while a resource is added or removed, or made to name a profile. It is taken within a
+    /// turn and so is never lost without it, which lets the turn's lease guard for both.
     pub(super) async fn hold_references(&self) -> Result<(Held, MutexGuard<'_, ()>)> {
         let own = self.references.lock().await;
         Ok((self.hold("references").await?, own))
@@ -96,9 +103,9 @@ impl Api {
             if life::is_active(stream.state()) {
                 self.restart(&name).await;
             } else if life::settled(stream.state()) != stream.state()
-                && let Some(_held) = self.hold_if_idle(&name).await?
+                && let held @ Some(_) = self.hold_if_idle(&name).await?
             {
-                self.settle(&name).await?;
+                self.records_under(&held).settle(&name).await?;
             }
         }
         Ok(())

@@ -33,13 +33,14 @@ use rowonce_api::{Result, excerpt, invalid, reflect, refused, required, unsuppor
 use rowonce_client::{Checkpoints, Client};
 use rowonce_wire::{Code, Status};
 
-use crate::state::{State, now_nanos};
+use crate::state::now_nanos;
 
 /// The API of one store. Cheap to clone.
 #[derive(Clone)]
 pub struct Datastream(Arc<Api>);
 
 struct Api {
+    /// No lease guards these. Work that has one writes through [`Self::records_under`].
     records: records::Records,
     client: Client,
     key: SecretKey,
@@ -137,10 +138,6 @@ impl Api {
             "ListLocations" => list_locations,
             "GetLocation" => get_location,
         })
-    }
-
-    fn state(&self, stream: &str) -> State {
-        State::new(self.records.0.clone(), stream)
     }
 }
 

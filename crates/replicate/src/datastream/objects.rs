@@ -20,7 +20,7 @@ impl Api {
         request: ListStreamObjectsRequest,
     ) -> Result<ListStreamObjectsResponse> {
         let ListStreamObjectsRequest { parent, page_size, page_token } = request;
-        let (stream, state) = (self.stream(&parent).await?, self.state(&parent));
+        let (stream, state) = (self.stream(&parent).await?, self.records.state(&parent));
         let listing = Listing { parent, page_size, page_token, ..<_>::default() };
         let (ids, next_page_token) =
             listing.page_of_ids(state.object_ids().await.map_err(state_status)?)?;
@@ -55,8 +55,12 @@ impl Api {
         let clause = request.event_filter.and_then(|it| it.filter);
         let filter = clause.map(|Clause::SqlWhereClause(text)| Filter::parse(&text)).transpose();
         let filter = filter.map_err(|error| invalid(format_args!("sqlWhereClause: {error}")))?;
-        let object =
-            self.state(&stream.name).start_backfill(id, filter).await.map_err(state_status)?;
+        let object = self
+            .records
+            .state(&stream.name)
+            .start_backfill(id, filter)
+            .await
+            .map_err(state_status)?;
         Ok(StartBackfillJobResponse { object: Some(public(&stream, &object)?) })
     }
 
@@ -65,7 +69,8 @@ impl Api {
         request: StopBackfillJobRequest,
     ) -> Result<StopBackfillJobResponse> {
         let (stream, id) = self.stream_of(&request.object).await?;
-        let object = self.state(&stream.name).stop_backfill(id).await.map_err(state_status)?;
+        let object =
+            self.records.state(&stream.name).stop_backfill(id).await.map_err(state_status)?;
         Ok(StopBackfillJobResponse { object: Some(public(&stream, &object)?) })
     }
 
@@ -76,7 +81,7 @@ impl Api {
     }
 
     async fn object(&self, stream: &Stream, id: &str, called: &str) -> Result<StreamObject> {
-        let object = self.state(&stream.name).object(id).await.map_err(state_status)?;
+        let object = self.records.state(&stream.name).object(id).await.map_err(state_status)?;
         public(stream, &object.ok_or_else(|| state_status(StateError::NoObject(called.into())))?)
     }
 }

@@ -22,7 +22,7 @@ use tokio::time::{sleep, timeout};
 use super::cluster::Held;
 use super::locks::Locks;
 use super::page::Listing;
-use super::records::{Record, missing};
+use super::records::{Record, Records, missing};
 use super::{Api, Result, invalid, name, now};
 use crate::state::{now_nanos, uuid};
 
@@ -48,6 +48,8 @@ pub(super) struct Turn {
     /// The operation that an earlier request with the same id began.
     pub(super) repeats: Option<Operation>,
     pub(super) progress: Arc<Progress>,
+    /// For every write of the change, so that a node that has lost its turn makes none.
+    pub(super) records: Records,
     api: Arc<Api>,
     name: String,
     metadata: OperationMetadata,
@@ -110,13 +112,14 @@ impl Api {
             ..<_>::default()
         };
         let repeats = first.map(SavedOperation::into_public);
-        Ok(Turn { repeats, progress: <_>::default(), api: self.clone(), name, metadata, lock })
+        let (records, api) = (self.records_under(&lock.1), self.clone());
+        Ok(Turn { repeats, progress: <_>::default(), records, api, name, metadata, lock })
     }
 
     /// Ends those that the last process left unfinished.
     pub(super) async fn settle_operations(&self) -> Result<()> {
         for saved in self.records.all::<SavedOperation>("").await? {
-            self.abort_if_unfinished(&saved).await?;
+            self.records.abort_if_unfinished(&saved).await?;
         }
         Ok(())
     }
@@ -131,23 +134,12 @@ impl Api {
             };
             if saved.operation.done {
                 ended.insert(name);
-            } else if let Some(_held) = self.hold_if_idle(&saved.metadata.target).await? {
-                self.abort_if_unfinished(&self.records.get(&name).await?).await?;
+            } else if let held @ Some(_) = self.hold_if_idle(&saved.metadata.target).await? {
+                let records = self.records_under(&held);
+                records.abort_if_unfinished(&records.get(&name).await?).await?;
             }
         }
         Ok(())
-    }
-
-    async fn abort_if_unfinished(&self, saved: &SavedOperation) -> Result<()> {
-        if saved.operation.done {
-            return Ok(());
-        }
-        let message = format!(
-            "the server stopped before this operation ended; get {} to see whether it took \
-             effect, and if not, repeat it with a new requestId",
-            saved.metadata.target
-        );
-        self.finish(&saved.operation.name, Err(Status::new(Code::Aborted, message)), None).await
     }
 
     pub(super) async fn list_operations(
@@ -232,22 +224,6 @@ impl Api {
         }
     }
 
-    async fn finish(
-        &self,
-        name: &str,
-        outcome: Result<Any>,
-        validation: Option<ValidationResult>,
-    ) -> Result<()> {
-        let outcome = outcome.map_or_else(|it| Outcome::Error(with_detail(it)), Outcome::Response);
-        let finish = |saved: &mut SavedOperation| {
-            (saved.operation.done, saved.operation.result) = (true, Some(outcome.clone()));
-            (saved.metadata.end_time, saved.metadata.validation_result) =
-                (now(), validation.clone());
-            Ok(())
-        };
-        self.records.update(name, finish).await.map(drop)
-    }
-
     async fn prune_operations(&self) -> Result<()> {
         let (now, pruned) = (now_nanos() / 1_000_000_000, &self.operations.pruned_seconds);
         let claim = |last| (now - last >= PRUNE_EVERY_SECONDS).then_some(now);
@@ -263,21 +239,49 @@ impl Api {
     }
 }
 
+impl Records {
+    async fn abort_if_unfinished(&self, saved: &SavedOperation) -> Result<()> {
+        if saved.operation.done {
+            return Ok(());
+        }
+        let message = format!(
+            "the server stopped before this operation ended; get {} to see whether it took \
+             effect, and if not, repeat it with a new requestId",
+            saved.metadata.target
+        );
+        self.finish(&saved.operation.name, Err(Status::new(Code::Aborted, message)), None).await
+    }
+
+    async fn finish(
+        &self,
+        name: &str,
+        outcome: Result<Any>,
+        validation: Option<ValidationResult>,
+    ) -> Result<()> {
+        let outcome = outcome.map_or_else(|it| Outcome::Error(with_detail(it)), Outcome::Response);
+        let finish = |saved: &mut SavedOperation| {
+            (saved.operation.done, saved.operation.result) = (true, Some(outcome.clone()));
+            (saved.metadata.end_time, saved.metadata.validation_result) =
+                (now(), validation.clone());
+            Ok(())
+        };
+        self.update(name, finish).await.map(drop)
+    }
+}
+
 impl Turn {
     /// Saves an operation and runs it. The turn lasts until it has ended.
     pub(super) async fn run<R: Name + 'static>(
         self,
         work: impl Future<Output = Result<R>> + Send + 'static,
     ) -> Result<Operation> {
-        let Self { api, name, metadata, progress, lock, .. } = self;
+        let Self { api, name, metadata, progress, records, lock, .. } = self;
         if api.operations.unfinished.lock().len() >= MAX_UNFINISHED {
             let busy = format!("{MAX_UNFINISHED} operations are unfinished; try again later");
             return Err(Status::new(Code::ResourceExhausted, busy));
         }
         let operation = Operation { name: name.clone(), ..<_>::default() };
-        api.records
-            .insert(&name, &SavedOperation { operation, metadata, is_deleted: false })
-            .await?;
+        records.insert(&name, &SavedOperation { operation, metadata, is_deleted: false }).await?;
         api.operations.unfinished.lock().insert(name.clone(), progress.clone());
         let (own_api, own_name) = (api.clone(), name.clone());
         tokio::spawn(async move {
@@ -289,7 +293,7 @@ impl Turn {
             };
             let outcome = outcome.unwrap_or_else(|error| Err(Status::new(Code::Internal, error)));
             let validation = progress.validation.lock().take();
-            if let Err(status) = api.finish(&name, outcome, validation).await {
+            if let Err(status) = records.finish(&name, outcome, validation).await {
                 tracing::error!(operation = name, %status, "an outcome cannot be saved");
             }
             drop(lock);

@@ -12,7 +12,7 @@ use rowonce_wire::longrunning::Operation;
 
 use super::connection::{self, Database, without_secrets};
 use super::page::Listing;
-use super::records::{Record, check_size};
+use super::records::{Record, Records, check_size};
 use super::{Api, Result, check_description, invalid, name, now, plan, reflect, refused, required};
 
 #[derive(Clone, PartialEq, Message)]
@@ -69,13 +69,13 @@ impl Api {
         let profile =
             checked(ConnectionProfile { name, create_time, update_time: create_time, ..given })?;
         self.records.check_room::<SavedProfile>(&profile.name).await?;
-        let (api, progress) = (self.clone(), turn.progress.clone());
+        let (api, records, progress) = (self.clone(), turn.records.clone(), turn.progress.clone());
         let create = async move {
             if !force {
                 api.validate_profile(&profile, &progress).await?;
             }
             if !validate_only {
-                api.records.insert(&profile.name, &api.seal(&profile).await?).await?;
+                records.insert(&profile.name, &api.seal(&profile).await?).await?;
             }
             Ok(without_secrets(profile))
         };
@@ -113,13 +113,13 @@ impl Api {
         let profile =
             checked(ConnectionProfile { name, create_time, update_time: now(), ..profile })?;
         let is_same = old.is_some_and(|old| connection::read(&old) == connection::read(&profile));
-        let (api, progress) = (self.clone(), turn.progress.clone());
+        let (api, records, progress) = (self.clone(), turn.records.clone(), turn.progress.clone());
         let update = async move {
             if !force && (validate_only || !is_same) {
                 api.validate_profile(&profile, &progress).await?;
             }
             if !validate_only {
-                api.replace_profile(&profile, is_same).await?;
+                api.replace_profile(&records, &profile, is_same).await?;
             }
             Ok(without_secrets(profile))
         };
@@ -137,11 +137,11 @@ impl Api {
         }
         self.saved_profile(&name).await?;
         self.check_unused(&name).await?;
-        let api = self.clone();
+        let (api, records) = (self.clone(), turn.records.clone());
         let delete = async move {
             let _references = api.hold_references().await?;
             api.check_unused(&name).await?;
-            api.records.remove::<SavedProfile>(&name).await
+            records.remove::<SavedProfile>(&name).await
         };
         turn.run(delete).await
     }
@@ -171,6 +171,7 @@ impl Api {
     /// Its streams start again, unless it connects as before.
     async fn replace_profile(
         self: &Arc<Self>,
+        records: &Records,
         profile: &ConnectionProfile,
         is_same: bool,
     ) -> Result<()> {
@@ -179,7 +180,7 @@ impl Api {
             saved.clone_from(&new);
             Ok(())
         };
-        self.records.update(&profile.name, replace).await?;
+        records.update(&profile.name, replace).await?;
         if !is_same {
             let users = self.users(&profile.name).await?;
             futures_util::future::join_all(users.iter().map(|stream| self.restart(stream))).await;

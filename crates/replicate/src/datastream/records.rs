@@ -9,6 +9,7 @@ use rowonce_client::Checkpoints;
 use rowonce_wire::{Code, Status};
 
 use super::{Result, invalid, name};
+use crate::state::State;
 
 const FORMAT: Format = Format("rowonce-datastream", 1);
 const MAX_BYTES: usize = 1 << 20;
@@ -20,9 +21,15 @@ pub(super) trait Record: Message + Default + Clone + PartialEq {
     const KIND: &str;
 }
 
+#[derive(Clone)]
 pub(super) struct Records(pub(super) Arc<dyn Checkpoints>);
 
 impl Records {
+    /// What the engine of a stream keeps beside them.
+    pub(super) fn state(&self, stream: &str) -> State {
+        State::new(self.0.clone(), stream)
+    }
+
     pub(super) async fn find<R: Record>(&self, name: &str) -> Result<Option<R>> {
         let bytes = self.0.get(&key::<R>(name)).await.map_err(unavailable)?;
         bytes.map(|bytes| FORMAT.decode(name, &bytes)).transpose()

@@ -12,10 +12,10 @@ use rowonce_wire::longrunning::Operation;
 use super::connection::Database;
 use super::life::{self, Move};
 use super::objects::state_status;
-use super::operations::Progress;
+use super::operations::{Progress, Turn};
 use super::page::Listing;
 use super::plan::{self, Plan};
-use super::records::{Record, check_size};
+use super::records::{Record, Records, check_size};
 use super::validation::in_time;
 use super::{Api, Result, check_description, invalid, name, now, reflect, refused, required};
 use crate::source::Start;
@@ -69,17 +69,17 @@ impl Api {
         let stream = edited(&new, request.stream.ok_or_else(|| required("stream"))?);
         let plan = self.plan(&stream).await?;
         self.records.check_room::<Stream>(&stream.name).await?;
-        let (api, progress) = (self.clone(), turn.progress.clone());
+        let (api, records, progress) = (self.clone(), turn.records.clone(), turn.progress.clone());
         let create = async move {
             if !force {
                 api.validate_stream(&plan, &progress).await?;
             }
             if !validate_only {
                 // A crash may have cut off the deletion of an earlier stream with this name.
-                api.state(&stream.name).erase().await.map_err(state_status)?;
+                records.state(&stream.name).erase().await.map_err(state_status)?;
                 let _references = api.hold_references().await?;
                 api.check_profiles(&plan).await?;
-                api.records.insert(&stream.name, &stream).await?;
+                records.insert(&stream.name, &stream).await?;
             }
             Ok(stream)
         };
@@ -108,8 +108,9 @@ impl Api {
         };
         let stream = edited(&old, wanted);
         let (plan, before) = (self.plan(&stream).await?, Plan::new(&old)?);
-        let has_run = self.state(&stream.name).stream().await.map_err(state_status)?.is_some()
-            || old.state() != State::NotStarted;
+        let has_run =
+            self.records.state(&stream.name).stream().await.map_err(state_status)?.is_some()
+                || old.state() != State::NotStarted;
         if has_run && (plan.database, plan.spec.mode) != (before.database, before.spec.mode) {
             return Err(refused(
                 "a stream that has run cannot change its kind of source, nor between merge and \
@@ -118,8 +119,7 @@ impl Api {
         }
         let is_edit = plan::settings(&stream) != plan::settings(&old);
         let change = Change { stream, plan, step, start: None, is_edit, force, validate_only };
-        let work = self.clone().change(change, turn.progress.clone());
-        turn.run(work).await
+        self.run_change(turn, change).await
     }
 
     pub(super) async fn run_stream(
@@ -136,8 +136,7 @@ impl Api {
         let force = request.force;
         let change =
             Change { stream, plan, step, start, is_edit: false, force, validate_only: false };
-        let work = self.clone().change(change, turn.progress.clone());
-        turn.run(work).await
+        self.run_change(turn, change).await
     }
 
     /// The destination's tables stay, and so do the slot and the publication, which are the user's.
@@ -151,11 +150,11 @@ impl Api {
             return Ok(first);
         }
         self.stream(&name).await?;
-        let api = self.clone();
+        let (api, records) = (self.clone(), turn.records.clone());
         let delete = async move {
-            api.records.remove::<Stream>(&name).await?;
+            records.remove::<Stream>(&name).await?;
             api.restart(&name).await;
-            api.state(&name).erase().await.map_err(state_status)
+            records.state(&name).erase().await.map_err(state_status)
         };
         turn.run(delete).await
     }
@@ -164,16 +163,17 @@ impl Api {
         self.records.get(name::check(name, name::STREAM)?).await
     }
 
-    /// Ends STARTING and DRAINING.
-    pub(super) async fn settle(&self, name: &str) -> Result<Stream> {
-        let settle = |stream: &mut Stream| {
-            stream.set_state(life::settled(stream.state()));
-            Ok(())
-        };
-        self.records.update(name, settle).await
+    async fn run_change(self: &Arc<Self>, turn: Turn, change: Change) -> Result<Operation> {
+        let work = self.clone().change(change, turn.records.clone(), turn.progress.clone());
+        turn.run(work).await
     }
 
-    async fn change(self: Arc<Self>, change: Change, progress: Arc<Progress>) -> Result<Stream> {
+    async fn change(
+        self: Arc<Self>,
+        change: Change,
+        records: Records,
+        progress: Arc<Progress>,
+    ) -> Result<Stream> {
         let name = &change.stream.name;
         if change.validate_only {
             if !change.force {
@@ -186,22 +186,22 @@ impl Api {
                 stream.set_state(State::Starting);
                 Ok(())
             };
-            self.records.update(name, begin).await?;
+            records.update(name, begin).await?;
         }
         let saved = async {
-            self.prepare(&change, &progress).await?;
-            self.save(&change).await
+            self.prepare(&change, &records, &progress).await?;
+            self.save(&change, &records).await
         };
         let saved = saved.await;
         if saved.is_ok() && (change.is_edit || change.step != Move::Stay) {
             self.restart(name).await;
         }
-        let settled = self.settle(name).await;
+        let settled = records.settle(name).await;
         saved.and(settled)
     }
 
     /// Checks the stream and, if it is to run, fixes where: no later change is missed after this.
-    async fn prepare(&self, change: &Change, progress: &Progress) -> Result<()> {
+    async fn prepare(&self, change: &Change, records: &Records, progress: &Progress) -> Result<()> {
         let Change { plan, step, start, force, .. } = change;
         if !force && (change.is_edit || step.ends_running()) {
             self.validate_stream(plan, progress).await?;
@@ -210,7 +210,7 @@ impl Api {
             return Ok(());
         }
         let position = async {
-            let replicator = self.replicator(plan).await?;
+            let replicator = self.replicator(plan, records).await?;
             let start = start.as_ref().unwrap_or(&Start::First);
             in_time("the source", replicator.position(start)).await?.map_err(refused)
         };
@@ -221,7 +221,7 @@ impl Api {
         }
     }
 
-    async fn save(&self, change: &Change) -> Result<()> {
+    async fn save(&self, change: &Change, records: &Records) -> Result<()> {
         let _references = self.hold_references().await?;
         self.check_profiles(&change.plan).await?;
         let save = |stream: &mut Stream| {
@@ -239,7 +239,7 @@ impl Api {
             stream.errors.clear();
             Ok(())
         };
-        self.records.update(&change.stream.name, save).await.map(drop)
+        records.update(&change.stream.name, save).await.map(drop)
     }
 
     async fn plan(&self, stream: &Stream) -> Result<Plan> {
@@ -265,6 +265,17 @@ impl Api {
             }
         }
         Ok(())
+    }
+}
+
+impl Records {
+    /// Ends STARTING and DRAINING.
+    pub(super) async fn settle(&self, name: &str) -> Result<Stream> {
+        let settle = |stream: &mut Stream| {
+            stream.set_state(life::settled(stream.state()));
+            Ok(())
+        };
+        self.update(name, settle).await
     }
 }
 

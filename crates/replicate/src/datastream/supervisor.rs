@@ -86,7 +86,7 @@ impl Task {
 impl Api {
     pub(super) async fn resume_streams(self: &Arc<Self>) -> Result<()> {
         for name in self.records.names::<Stream>("").await? {
-            match self.settle(&name).await {
+            match self.records.settle(&name).await {
                 Ok(_) => self.restart(&name).await,
                 Err(status) => tracing::error!(stream = name, %status, "it cannot be resumed"),
             }
@@ -117,8 +117,8 @@ impl Api {
         connection::source(&plan.config, self.connection(&plan.source_profile).await?, scope)
     }
 
-    pub(super) async fn replicator(&self, plan: &Plan) -> Result<Replicator> {
-        let (checkpoints, source) = (self.records.0.clone(), self.source(plan).await?);
+    pub(super) async fn replicator(&self, plan: &Plan, records: &Records) -> Result<Replicator> {
+        let (checkpoints, source) = (records.0.clone(), self.source(plan).await?);
         Ok(Replicator::new(self.client.clone(), checkpoints, source, plan.spec.clone()))
     }
 
@@ -131,8 +131,7 @@ impl Api {
     async fn supervise(self: Arc<Self>, name: String, mut stop: watch::Receiver<bool>) {
         while !*stop.borrow() {
             let Some(lease) = self.lease(&name, &mut stop).await else { return };
-            let checkpoints = lease.as_ref().map_or(self.records.0.clone(), |it| it.ledger() as _);
-            let post = Arc::new(Post { records: Records(checkpoints), lease });
+            let post = Arc::new(Post { records: self.records_under(&lease), lease });
             // In a task of its own, so that a panic shows on the stream and is retried.
             let attempt = self.clone().attempt(name.clone(), post.clone(), stop.clone());
             let (state, problem) = match tokio::spawn(attempt).await {

@@ -5,5 +5,6 @@ mod engine;
 mod mysql;
 mod oracle;
 mod postgres;
+mod postgres_leases;
 mod scripted;
 mod support;
