@@ -60,7 +60,7 @@ impl Service {
             "" => None,
             code => Some(self.trade(&saved, code).await?),
         };
-        self.ensure_dataset(&dataset, &saved.config.dataset_region).await?;
+        self.ensure_dataset(&self.client, &dataset, &saved.config.dataset_region).await?;
         self.store.note_location(&location).await?;
         let mut txn = self.store.begin();
         loop {
@@ -111,7 +111,7 @@ impl Service {
             let (before, after) = (self.firing_timetable(&old)?, self.firing_timetable(&new)?);
             if is_moved {
                 let location = self.locate(&dataset, Some(&old.config.dataset_region)).await?;
-                self.ensure_dataset(&dataset, &location).await?;
+                self.ensure_dataset(&self.client, &dataset, &location).await?;
             }
             if ownership.is_none() && !request.authorization_code.is_empty() {
                 ownership = Some(self.trade(&new, &request.authorization_code).await?);

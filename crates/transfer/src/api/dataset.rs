@@ -1,7 +1,7 @@
 //! The dataset that a config writes to, whose location is the config's.
 
 use rowonce_api::{Result, invalid, required};
-use rowonce_client::Error;
+use rowonce_client::{Client, Error};
 use rowonce_transport::Dataset;
 use rowonce_wire::transfer::TransferConfig;
 use rowonce_wire::transfer::transfer_config::Destination;
@@ -39,7 +39,12 @@ impl Service {
         }
     }
 
-    pub(crate) async fn ensure_dataset(&self, name: &DatasetName, location: &str) -> Result<()> {
+    pub(crate) async fn ensure_dataset(
+        &self,
+        client: &Client,
+        name: &DatasetName,
+        location: &str,
+    ) -> Result<()> {
         // Looking first needs no right to create datasets.
         if self.location_of(name).await?.is_none() {
             // BigQuery spells its multi-regions in capitals.
@@ -47,7 +52,7 @@ impl Service {
             let location = if is_wide { location.to_uppercase() } else { location.into() };
             let mut dataset = Dataset::new(name.clone());
             dataset.settings.insert("location".into(), location.into());
-            self.client.create_dataset(&dataset).await.map_err(unreachable)?;
+            client.create_dataset(&dataset).await.map_err(unreachable)?;
         }
         Ok(())
     }

@@ -115,7 +115,7 @@ impl Service {
     async fn make_runs(&self, parent: &str, request: Request) -> Result<Vec<TransferRun>> {
         let (name, mut txn) = (Name::parse("parent", parent, name::CONFIG)?, self.store.begin());
         if self.options.keeps_runs {
-            self.presence.renew(self.now()).await?;
+            self.show_presence().await?;
         }
         let reserved_for = self.options.keeps_runs.then(|| self.presence.id().to_owned());
         loop {

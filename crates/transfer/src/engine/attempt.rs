@@ -15,7 +15,7 @@ use super::claims::Claimed;
 use crate::scheduler::Outcome;
 use crate::service::Service;
 use crate::source::{Attempt, Failure, Run};
-use crate::store::{Claim, SavedConfig, Scope, key, log_entry};
+use crate::store::{SavedConfig, Scope, key, log_entry};
 use crate::time::{self, SECOND};
 
 /// How long a source that is overdue, or has lost its claim, gets to return.
@@ -43,20 +43,23 @@ impl Service {
             }
             Err(status) => (Outcome::Returned(Err(status.into())), Vec::new()),
         };
-        if let Err(status) = self.settle(&claimed.claim, outcome, &messages).await {
+        let lease = claimed.lease.as_deref();
+        if let Err(status) = self.settle(&claimed.claim, lease, outcome, &messages).await {
             tracing::warn!(run = claimed.run.run.name, %status, "the end of an attempt is not saved");
         }
     }
 
     async fn prepare(&self, claimed: &Claimed, stop: watch::Receiver<bool>) -> Result<Run> {
         let Claimed { claim, config, run, lease } = claimed;
-        let scope = |prefix: String| Arc::new(Scope::new(&self.store, &prefix, claim));
+        let store = self.store.under(lease.as_deref());
+        let scope = |prefix: String| Arc::new(Scope::new(&store, &prefix, claim));
         Ok(Run(Arc::new(Attempt {
             name: run.run.name.clone(),
             run_time: time::instant(time::from_proto(run.run.run_time)),
             client: lease.as_ref().map_or_else(|| self.client.clone(), |lease| lease.client()),
             dataset: DatasetName::new(config.project(), run.dataset()).map_err(invalid)?,
             params: self.unseal(&config.config.name, run.run.params.as_ref(), &run.sealed).await?,
+            // Under no lease: a secret that its issuer has rotated must be saved by whoever got it.
             credentials: config.grant.as_ref().map(|key| self.credentials(key)),
             state: scope(key::run_state(&claim.config, &claim.run)),
             config_state: scope(key::config_state(&claim.config)),
@@ -69,7 +72,7 @@ impl Service {
 
     async fn supervise(
         self: &Arc<Self>,
-        Claimed { claim, config, .. }: &Claimed,
+        claimed @ Claimed { claim, config, .. }: &Claimed,
         log: &mut Log,
         stop: &watch::Sender<bool>,
         mut closing: watch::Receiver<bool>,
@@ -98,7 +101,7 @@ impl Service {
                     if patience > 0 && self.now() - heard_at > i64::from(patience) * SECOND {
                         break Outcome::Returned(Err(overdue(patience)));
                     }
-                    if let Err(status) = self.keep_up(claim, &log.take()).await {
+                    if let Err(status) = self.keep_up(claimed, &log.take()).await {
                         tracing::warn!(run = log.run.name(), %status, "its log is not saved");
                     }
                     tick = Instant::now() + self.options.tick;
@@ -129,17 +132,21 @@ impl Service {
         run: Run,
     ) -> std::result::Result<(), Failure> {
         let source = &self.catalog.get(&config.config.data_source_id)?.source;
-        self.ensure_dataset(run.dataset(), &config.config.dataset_region).await?;
+        self.ensure_dataset(&run.0.client, run.dataset(), &config.config.dataset_region).await?;
         source.run(&run).await
     }
 
-    /// Renews the lease, and saves messages.
-    async fn keep_up(&self, claim: &Claim, messages: &[(u32, TransferMessage)]) -> Result<()> {
-        self.presence.renew(self.now()).await?;
+    /// Shows that the process lives, and saves messages.
+    async fn keep_up(
+        &self,
+        Claimed { claim, lease, .. }: &Claimed,
+        messages: &[(u32, TransferMessage)],
+    ) -> Result<()> {
+        self.show_presence().await?;
         let (key, mut txn) = (key::claim(&claim.config), self.store.begin());
         if !messages.is_empty() && txn.get::<String>(&key).await? == Some(claim.token()) {
             txn.log_attempt(claim, messages);
-            txn.commit().await?;
+            txn.commit_under(lease.as_deref()).await?;
         }
         Ok(())
     }

@@ -14,6 +14,9 @@ use crate::service::Service;
 use crate::store::{Claim, Hold, Holds, SavedConfig, SavedRun, Txn, key, log_entry};
 use crate::time::{self, Micros, SECOND};
 
+/// The kind of lease that an attempt has in a cluster.
+const ATTEMPTS: &str = "transfers";
+
 /// What came of trying to start a config's next attempt.
 pub(super) enum Start {
     Claimed(Box<Claimed>),
@@ -62,19 +65,35 @@ impl Service {
                 txn.save_run(&mut config, &mut run, TransferState::Running, now);
             }
             if let (Some(leases), None) = (&self.options.leases, &lease) {
-                lease =
-                    leases.acquire("transfers", &format!("{}/{id}", self.options.realm)).await?;
+                lease = leases.acquire(ATTEMPTS, &self.lease_name(id)).await?;
                 if lease.is_none() {
                     return Ok(Start::NotNow);
                 }
             }
-            self.presence.renew(now).await?;
+            self.show_presence().await?;
             config.agenda.handle_start(run.id(), self.presence.id(), now);
             txn.save_config(&config);
-            if txn.commit().await? {
+            if txn.commit_under(lease.as_deref()).await? {
                 let claim = config.claim().expect("it has just been made");
                 return Ok(Start::Claimed(Box::new(Claimed { claim, config, run, lease })));
             }
+        }
+    }
+
+    /// Whether the process that made a claim is still at work. In a cluster its lease tells, which
+    /// ends by the database's clock.
+    pub(super) async fn is_upheld(&self, claim: &Claim) -> Result<bool> {
+        match &self.options.leases {
+            Some(leases) => leases.is_held(ATTEMPTS, &self.lease_name(&claim.config)).await,
+            None => self.presence.is_alive(&claim.process, self.now()).await,
+        }
+    }
+
+    /// Keeps the claims of this process upheld, where no leases do.
+    pub(crate) async fn show_presence(&self) -> Result<()> {
+        match self.options.leases {
+            Some(_) => Ok(()),
+            None => self.presence.renew(self.now()).await,
         }
     }
 
@@ -82,6 +101,7 @@ impl Service {
     pub(super) async fn settle(
         &self,
         claim: &Claim,
+        lease: Option<&dyn Lease>,
         outcome: Outcome,
         messages: &[(u32, TransferMessage)],
     ) -> Result<()> {
@@ -108,7 +128,7 @@ impl Service {
                 txn.end_run(&mut config, &mut run, state, self.is_reported(), now);
             }
             txn.save_config(&config);
-            if txn.commit().await? {
+            if txn.commit_under(lease).await? {
                 tracing::info!(
                     run = run.run.name,
                     state = run.run.state().as_str_name(),
@@ -118,6 +138,10 @@ impl Service {
             }
         }
         Ok(())
+    }
+
+    fn lease_name(&self, config: &str) -> String {
+        format!("{}/{config}", self.options.realm)
     }
 
     /// The run that is RUNNING, or else the first pending one if it is due.

@@ -79,7 +79,7 @@ impl Service {
             let name = Name::parse("name", run, name::RUN)?;
             let (config, key) = (name.config(), key::run(&name.config(), name.ids[1]));
             while self.store.get::<SavedRun>(&key).await?.is_some_and(|run| !run.has_ended()) {
-                self.presence.renew(self.now()).await?;
+                self.show_presence().await?;
                 match runner.start_for(&config).await? {
                     true => runner.attempt_ended().await,
                     false => self.rest("wait", Ok(None), &mut changes).await,

@@ -1,6 +1,6 @@
-//! Which processes are alive.
+//! Which processes are alive, among those of an embedded store, which share a clock.
 //!
-//! A process that holds runs keeps a lease. On one machine it also keeps a file locked, so a restart
+//! A process that holds runs keeps a lease. It also keeps a file locked, so a restart
 //! need not wait for that lease to end. Taking a live process for dead costs only work, since its
 //! claims then guard nothing that it saves.
 

@@ -106,10 +106,10 @@ impl Runner {
             let Some(claim) = Claim::parse(config, &token) else { continue };
             let is_live = match claim.process == presence.id() {
                 true => self.claims.values().any(|own| *own == claim),
-                false => presence.is_alive(&claim.process, self.service.now()).await?,
+                false => self.service.is_upheld(&claim).await?,
             };
             if !is_live {
-                self.service.settle(&claim, Outcome::Interrupted, &[]).await?;
+                self.service.settle(&claim, None, Outcome::Interrupted, &[]).await?;
             }
         }
         Ok(())

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use page::{Listing, Page};
 use prost::Message;
+use rowonce_api::lease::Lease;
 use rowonce_api::record::Format;
 use rowonce_api::{Result, unavailable};
 use rowonce_client::{Ledger, Swap};
@@ -45,6 +46,11 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn new(ledger: Arc<dyn Ledger>, realm: &str) -> Self {
         Self { ledger, root: format!("transfer/{realm}/").into(), changes: watch::Sender::new(()) }
+    }
+
+    /// The same records, to which nothing can be written once the lease has gone.
+    pub(crate) fn under(&self, lease: Option<&dyn Lease>) -> Self {
+        Self { ledger: lease.map_or_else(|| self.ledger.clone(), Lease::ledger), ..self.clone() }
     }
 
     pub(crate) fn begin(&self) -> Txn<'_> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rowonce_api::lease::Lease;
 use rowonce_api::{Result, unavailable};
 use rowonce_client::Swap;
 use rowonce_wire::{Code, Status};
@@ -59,6 +60,11 @@ impl<'a> Txn<'a> {
 
     /// Says whether it held. If not, it is empty again, for the caller to start over.
     pub(crate) async fn commit(&mut self) -> Result<bool> {
+        self.commit_under(None).await
+    }
+
+    /// The same, but it fails if the lease has gone.
+    pub(crate) async fn commit_under(&mut self, lease: Option<&dyn Lease>) -> Result<bool> {
         let swap = |(key, (expected, new)): (String, _)| Swap {
             key: self.store.full(&key),
             expected,
@@ -68,7 +74,7 @@ impl<'a> Txn<'a> {
         if swaps.iter().all(|swap| swap.expected == swap.new) {
             return Ok(true);
         }
-        if self.store.ledger.swap_all(&swaps).await.map_err(unavailable)? {
+        if self.store.under(lease).ledger.swap_all(&swaps).await.map_err(unavailable)? {
             self.store.changes.send_replace(());
             return Ok(true);
         }

@@ -2,6 +2,7 @@
 
 mod configs;
 mod credentials;
+mod leases;
 mod lists;
 mod metadata;
 mod processes;
