@@ -101,6 +101,16 @@ impl Postgres {
         Ok(rows.trim_end_matches('\n').to_owned())
     }
 
+    /// Makes `clock_timestamp()` run ahead of this machine's clock, in one database.
+    pub fn set_clock_ahead(&self, database: &str, seconds: u32) {
+        let script = format!(
+            "ALTER FUNCTION clock_timestamp RENAME TO true_timestamp;
+             CREATE FUNCTION pg_catalog.clock_timestamp() RETURNS timestamptz LANGUAGE sql
+                 AS $$ SELECT true_timestamp() + interval '{seconds} s' $$"
+        );
+        self.sql(database, &script);
+    }
+
     /// One of its client programs, such as `pgbench`, set to log in as the superuser.
     pub fn client(&self, program: &str, database: &str) -> Command {
         let mut command = Command::new(self.programs.join(program));

@@ -183,6 +183,20 @@ impl Store {
         Ok((applied.outcome, applied.published_at_micros))
     }
 
+    /// The time on the database's clock, which dates the rows and marks of every log.
+    pub async fn now_micros(&self) -> Result<i64, Error> {
+        self.query(|db| db.now_micros()).await
+    }
+
+    /// Waits for the commits to a log that are under way in any process. Those that follow are
+    /// dated after this call began.
+    pub async fn await_commits(&self, log: &str) -> Result<(), Error> {
+        // The guard waits for the log's lock. It cannot hold, so nothing is written or synced.
+        let mut txn = Txn::new();
+        txn.guard_log_end(log, u64::MAX);
+        self.commit(txn).await.map(drop)
+    }
+
     /// How many groups of transactions this handle has committed. Each cost one sync.
     pub fn groups_committed(&self) -> u64 {
         self.inner.committer.groups_committed()

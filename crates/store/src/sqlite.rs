@@ -10,7 +10,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, ToSql, params_from_iter
 
 use crate::FORMAT;
 use crate::error::Cause;
-use crate::sql::{Access, Database, Db, Row, SCHEMA, Take, Value, check_format, params};
+use crate::sql::{Access, Database, Db, Row, SCHEMA, Take, Value, check_format, meta, params};
 use crate::txn::now_micros;
 
 pub(crate) const FILE: &str = "store.sqlite";
@@ -110,6 +110,10 @@ impl Db for Connection {
 
     fn now_micros(&self) -> Result<i64, Cause> {
         Ok(now_micros())
+    }
+
+    fn format_and_now(&self) -> Result<(Option<i64>, i64), Cause> {
+        Ok((meta(self, "format")?, now_micros()))
     }
 
     fn shrink(&self, spare_pages: i64) -> Result<(), Cause> {

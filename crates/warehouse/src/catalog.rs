@@ -176,7 +176,8 @@ impl Warehouse {
             Some(_) => return Err(exists("Table", &table.name)),
             None => {}
         }
-        let created_millis = (now_micros() / 1000).max(catalog.last_created_millis + 1);
+        let created_millis =
+            (self.store_micros().await? / 1000).max(catalog.last_created_millis + 1);
         settings.insert("type".into(), "TABLE".into());
         settings::inherit(&mut settings, &dataset.settings, created_millis);
         let mut record = TableRecord {

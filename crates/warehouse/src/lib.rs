@@ -150,6 +150,11 @@ impl Warehouse {
         }
     }
 
+    /// The clock that dates rows. In a cluster, this machine's may be seconds off.
+    async fn store_micros(&self) -> Result<i64> {
+        self.store.now_micros().await.map_err(store_status)
+    }
+
     /// Whether the transaction held. If it did not, read again and build another.
     async fn commit(&self, txn: Txn) -> Result<bool> {
         let outcome = self.store.commit(txn).await.map_err(store_status)?;

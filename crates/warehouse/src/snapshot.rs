@@ -15,11 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::log::columns::{Extra, log_schema, positions};
 use crate::log::{LogReader, Moment, too_old};
 use crate::partition::Partition;
-use crate::records::{Read, TableRecord, now_micros, parse_json, table_key};
+use crate::records::{Read, TableRecord, parse_json, table_key};
 use crate::{Warehouse, invalid, store_status};
-
-/// A commit takes its time from the clock up to this long before readers see it.
-const COMMIT_MICROS: i64 = 60_000_000;
 
 #[derive(Clone)]
 pub(crate) struct Snapshot {
@@ -68,18 +65,19 @@ impl Warehouse {
     /// The table as it is now, or as it was at a time within the retention.
     pub(crate) async fn snapshot(&self, name: &TableName, micros: Option<i64>) -> Result<Snapshot> {
         let Some(micros) = micros else { return self.history(name).await?.latest() };
-        let now = now_micros();
+        let now = self.store_micros().await?;
         if micros > now {
             return Err(invalid("the snapshot time is in the future"));
         }
         if micros < self.options.horizon_micros(now) {
             return Err(too_old());
         }
-        if micros > now - COMMIT_MICROS {
-            // Waits for commits under way, so that the same time gives the same rows later.
-            self.commit(Txn::new()).await?;
+        let mut history = self.history(name).await?;
+        // Until the log has a later commit, one that is under way may yet land before this time.
+        if history.head.published_at_micros <= micros {
+            self.store.await_commits(&history.table.id).await.map_err(store_status)?;
+            history = self.history_of(name, &history.table.id).await?;
         }
-        let history = self.history(name).await?;
         if micros / 1000 < history.table.created_millis {
             return Err(invalid(format!("{name} did not exist yet at the snapshot time")));
         }

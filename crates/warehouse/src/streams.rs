@@ -91,7 +91,7 @@ impl WriteApi for Warehouse {
         let table_name = TableName::from_path(&request.parent).map_err(invalid)?;
         let names = streams_to_commit(&table_name, &request.write_streams)?;
         loop {
-            let (table, now) = (self.table(&table_name).await?, now_micros());
+            let (table, now) = (self.table(&table_name).await?, self.store_micros().await?);
             let (mut txn, mut stream_errors, mut streams) = (Txn::new(), Vec::new(), Vec::new());
             let mut segments = Vec::new();
             for name in &names {

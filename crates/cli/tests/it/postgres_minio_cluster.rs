@@ -5,11 +5,15 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use rowonce::consumer::Start;
 use rowonce::{Client, MemoryCheckpoints};
 use rowonce_testbed::{Link, Minio, Postgres};
+use rowonce_transport::remote::{Options, Remote};
+use rowonce_transport::{Intervals, ReadApi};
+use rowonce_wire::storage::read_session::TableModifiers;
+use rowonce_wire::storage::{CreateReadSessionRequest, DataFormat, ReadSession};
 use serde_json::{Value, json};
 
 use crate::support::{Ended, Folder, Server, bulky_csv, lines};
@@ -133,6 +137,54 @@ async fn a_stream_and_a_consumer_move_between_nodes_at_every_step() {
     for node in &nodes {
         assert_eq!(cluster.folder.column(&format!("d.t --to {}", node.url), "id"), [0, 1, 2, 3, 4]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_snapshot_waits_for_an_earlier_commit_that_is_under_way_on_another_node() {
+    let cluster = Cluster::new();
+    let sql = |script: &str| POSTGRES.sql(&cluster.database, script);
+    POSTGRES.set_clock_ahead(&cluster.database, 8);
+    let [a, b] = ["a", "b"].map(|name| cluster.node(name));
+    let client = Client::connect(&a.url).await.unwrap();
+    let writer = client.writer::<Value>("d.t").create_with(&"id:INT64".parse().unwrap());
+    let writer = writer.ordered().await.unwrap();
+    sql(
+        "CREATE TABLE public.gate ();
+         CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             WHILE NOT EXISTS (SELECT FROM public.gate) LOOP PERFORM pg_sleep(0.02); END LOOP;
+             RETURN NEW;
+         END $$;
+         CREATE TRIGGER hold BEFORE INSERT ON rowonce.entries FOR EACH ROW EXECUTE FUNCTION hold()",
+    );
+    let waits_for = |event: &str| {
+        let own = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()";
+        sql(&format!("{own} AND wait_event = '{event}'")) != "0"
+    };
+    writer.write(&json!({"id": 1})).await.unwrap();
+    let written = tokio::spawn(async move { writer.flush().await });
+    until("the commit has its time", || waits_for("PgSleep"));
+
+    let micros = sql("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint");
+    let time = UNIX_EPOCH + Duration::from_micros(micros.parse().unwrap());
+    let session = ReadSession {
+        table: "projects/local/datasets/d/tables/t".into(),
+        data_format: DataFormat::Arrow.into(),
+        table_modifiers: Some(TableModifiers { snapshot_time: Some(time.into()) }),
+        ..ReadSession::default()
+    };
+    let request = CreateReadSessionRequest {
+        parent: "projects/local".into(),
+        read_session: Some(session),
+        max_stream_count: 1,
+    };
+    let options = Options { grpc_url: b.url.clone(), rest_url: b.url.clone(), ..<_>::default() };
+    let other = Remote::new(options).unwrap();
+    let read =
+        tokio::spawn(async move { other.create_read_session(request, Intervals::Exact).await });
+    until("the read waits or ends", || read.is_finished() || waits_for("advisory"));
+    sql("INSERT INTO public.gate DEFAULT VALUES");
+    written.await.unwrap().unwrap();
+    assert_eq!(read.await.unwrap().unwrap().estimated_row_count, 1);
 }
 
 #[test]

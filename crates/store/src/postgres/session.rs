@@ -183,6 +183,15 @@ impl Db for Session {
         let sql = "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
         (self as &dyn Db).one(sql, &[], |row| row.signed(0))?.ok_or_else(Cause::mistyped)
     }
+
+    fn format_and_now(&self) -> Result<(Option<i64>, i64), Cause> {
+        let sql = "SELECT (SELECT value FROM meta WHERE name = 'format'),
+                   (extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
+        let both = (self as &dyn Db).one(sql, &[], |row| {
+            Ok(((!row.is_null(0)?).then(|| row.signed(0)).transpose()?, row.signed(1)?))
+        });
+        both?.ok_or_else(Cause::mistyped)
+    }
 }
 
 async fn outcome<F: Future>(mut sent: Pin<&mut futures_util::future::MaybeDone<F>>) -> F::Output {

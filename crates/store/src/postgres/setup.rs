@@ -17,7 +17,8 @@ const SESSION: &str = "
     SET idle_in_transaction_session_timeout = '30s'; SET jit = off;
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
     SELECT pg_backend_pid(), pg_is_in_recovery(), current_setting('fsync'),
-        set_config('synchronous_commit', current_setting('synchronous_commit'), false)";
+        set_config('synchronous_commit', current_setting('synchronous_commit'), false),
+        current_setting('full_page_writes'), current_setting('synchronous_standby_names') <> ''";
 
 /// Returns the id of the session's process, or what is wrong with the server.
 pub(super) async fn begin_session(client: &Client) -> Result<Result<i32, Cause>, Error> {
@@ -26,15 +27,23 @@ pub(super) async fn begin_session(client: &Client) -> Result<Result<i32, Cause>,
         SimpleQueryMessage::Row(row) => Some(row),
         _ => None,
     });
-    let problem = match [0, 1, 2, 3].map(|column| row.and_then(|row| row.get(column))) {
+    let problem = match [0, 1, 2, 3, 4, 5].map(|column| row.and_then(|row| row.get(column))) {
         [_, Some("t"), ..] => "it is a standby; give the URL of the primary",
-        [_, _, Some("off"), _] => {
+        [_, _, Some("off"), ..] => {
             "fsync is off, so a power cut could lose acknowledged rows; set fsync = on in \
              postgresql.conf"
         }
-        [.., Some("off")] => {
+        [_, _, _, Some("off"), ..] => {
             "synchronous_commit is off, so a crash could lose acknowledged rows; set it to on, as \
              by ALTER DATABASE name SET synchronous_commit = on"
+        }
+        [.., Some("local"), _, Some("t")] => {
+            "synchronous_commit is local, so a failover to its synchronous standby could lose \
+             acknowledged rows; set it to on, as by ALTER DATABASE name SET synchronous_commit = on"
+        }
+        [.., Some("off"), _] => {
+            "full_page_writes is off, so a power cut could tear pages with acknowledged rows; set \
+             full_page_writes = on in postgresql.conf"
         }
         [pid, ..] => return Ok(pid.and_then(|pid| pid.parse().ok()).ok_or_else(Cause::mistyped)),
     };

@@ -24,6 +24,9 @@ pub(crate) trait Db: Send {
     /// The one clock that all processes of the store can read.
     fn now_micros(&self) -> Result<i64, Cause>;
 
+    /// The store's format and that clock. A server tells both in one round trip.
+    fn format_and_now(&self) -> Result<(Option<i64>, i64), Cause>;
+
     /// Gives free pages back to the file system, where that is up to us.
     fn shrink(&self, _spare_pages: i64) -> Result<(), Cause> {
         Ok(())

@@ -19,7 +19,11 @@ use crate::error::Cause;
 pub(crate) const SCHEMA: &str = include_str!("schema.sql");
 
 pub(crate) fn check_format(db: &dyn Db) -> Result<(), Cause> {
-    match meta(db, "format")? {
+    accept_format(meta(db, "format")?)
+}
+
+fn accept_format(found: Option<i64>) -> Result<(), Cause> {
+    match found {
         Some(found) if found > FORMAT.into() => Err(Cause::NewerFormat(found)),
         Some(_) => Ok(()),
         None => Err(Cause::Damaged("it does not say which format it has".into())),

@@ -2,9 +2,9 @@
 
 use super::log::Log;
 use super::read::{head, is_pinned};
-use super::{Access, Db, check_format, params, prefix_end, record_checksum};
+use super::{Access, Db, accept_format, params, prefix_end, record_checksum};
 use crate::error::Cause;
-use crate::txn::{Guard, Write, now_micros};
+use crate::txn::{Guard, Write};
 use crate::{Error, Outcome, Txn, Version};
 
 const REMEMBER_TXNS_MICROS: i64 = 3_600_000_000;
@@ -24,9 +24,11 @@ pub(crate) fn commit(db: &dyn Db, txns: &[Txn]) -> Result<Vec<Result<Applied, Ca
     loop {
         let mut current = None;
         let group = db.within(Access::Commit(txns), || {
+            // Read under the locks, so that whoever has waited for them sees all earlier times.
+            let (format, now) = db.format_and_now()?;
             // A newer rowonce may have migrated the store since this process opened it.
-            check_format(db)?;
-            let (now, mut results) = (now_micros(), Vec::with_capacity(txns.len()));
+            accept_format(format)?;
+            let mut results = Vec::with_capacity(txns.len());
             for (index, txn) in txns.iter().enumerate().filter(|it| faults[it.0].is_none()) {
                 current = Some(index);
                 results.push(match recognise(db, txn)? {

@@ -137,6 +137,39 @@ async fn unfit_servers_are_refused_with_the_fix() {
 }
 
 #[tokio::test]
+async fn torn_pages_and_a_standby_that_is_not_waited_for_are_refused() {
+    let server = Postgres::builder().setting("fsync", "on").setting("synchronous_commit", "local");
+    let server = server.access_rule("host all all all trust").start();
+    let site =
+        Site { cluster: Some((new_database(&server), MINIO.create_bucket())), ..Site::embedded() };
+    // With no standby, `local` is as safe as `on`.
+    drop(site.open().await);
+    for (setting, value, fix) in [
+        ("synchronous_standby_names", "other", "SET synchronous_commit = on"),
+        ("full_page_writes", "off", "set full_page_writes = on"),
+    ] {
+        let script = format!("ALTER SYSTEM RESET ALL; ALTER SYSTEM SET {setting} = {value}");
+        server.sql("postgres", &script);
+        server.start_again();
+        let message = site.try_open().await.err().expect(setting).to_string();
+        assert!(message.contains(fix), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn rows_and_marks_are_dated_by_the_clock_of_the_database() {
+    let site = Site::cluster();
+    POSTGRES.set_clock_ahead(&site.cluster.as_ref().unwrap().0.database, 8);
+    let store = site.open().await;
+    stage(&store, "s", 0, "abc").await;
+    let before = store.now_micros().await.unwrap();
+    let _ = commit(&store, |txn| txn.mark("log", "m").publish("log", "s", 0..3)).await;
+    let during = before..store.now_micros().await.unwrap();
+    let (head, marks) = store.marks("log").await.unwrap();
+    assert!(during.contains(&head.published_at_micros) && during.contains(&marks[0].at_micros));
+}
+
+#[tokio::test]
 async fn stores_that_share_a_bucket_leave_each_others_files_alone() {
     let first = Site::cluster();
     let shared = (new_database(&POSTGRES), first.cluster.clone().unwrap().1);

@@ -11,7 +11,7 @@ use rowonce_wire::{Code, Status, TableName};
 use super::{Effort, Upkeep};
 use crate::log::columns::{Extra, log_schema};
 use crate::log::{CompactedWriter, LogReader, Moment};
-use crate::records::{Read, UpkeepRecord, now_micros, upkeep_key};
+use crate::records::{Read, UpkeepRecord, upkeep_key};
 use crate::snapshot::History;
 use crate::{Warehouse, store_status, workers};
 
@@ -53,7 +53,7 @@ impl Warehouse {
         effort: Effort,
         done: &mut Upkeep,
     ) -> Result<()> {
-        let horizon_micros = self.options.horizon_micros(now_micros());
+        let horizon_micros = self.options.horizon_micros(self.store_micros().await?);
         let Some(record) = self.read(&upkeep_key(log)).await? else { return Ok(()) };
         let history = match self.history_of(name, log).await {
             Err(status) if status.code() == Code::NotFound => return Ok(()),
