@@ -1,11 +1,13 @@
 //! Query, load and copy jobs, as resources of the REST API.
 //!
 //! A job is stored before it runs. Whoever asks after an unfinished one that is not running in
-//! its own process runs it, as does a server that starts. So a job outlives the process that began it.
+//! its own process runs it, as does a server that starts, and a node that finds it without a lease.
+//! So a job outlives the process that began it.
 
 mod destination;
 mod recheck;
 mod record;
+mod resume;
 mod rows;
 mod run;
 mod sort;
@@ -16,7 +18,7 @@ use std::time::Duration;
 use destination::table_reference;
 use parking_lot::Mutex;
 use record::job_key;
-pub(crate) use record::{JOBS_PREFIX, JobRecord};
+pub(crate) use record::{JOBS_PREFIX, JobRecord, unfinished_key};
 use rowonce_store::Txn;
 use rowonce_transport::{Dataset, JobApi, Page, Result, Table, TableApi, async_trait};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
@@ -36,6 +38,7 @@ const MAX_UNFINISHED: usize = 1000;
 const JOBS_PER_PAGE: u32 = 10;
 /// A job that ends this soon is done in the very answer to its insertion.
 const BRIEF: Duration = Duration::from_millis(500);
+const LEASE_KIND: &str = "jobs";
 const WATCH_EVERY: Duration = Duration::from_millis(200);
 
 /// The unfinished jobs of this process. A sender is dropped when its job ends.
@@ -176,22 +179,8 @@ impl Warehouse {
                 return Ok(job.resource());
             }
             job.end(Some(&Status::new(Code::Cancelled, "Job execution was cancelled")));
-            job.rewrite(&mut txn);
+            job.save_end(&mut txn);
             self.commit(txn).await?;
-        }
-    }
-
-    /// Runs the jobs that were unfinished when an earlier process ended.
-    pub async fn resume_jobs(&self) -> Result<()> {
-        let mut after = String::new();
-        loop {
-            let jobs: Vec<Read<JobRecord>> =
-                self.read_page(JOBS_PREFIX, &after, JOBS_PER_PAGE).await?;
-            let Some(last) = jobs.last() else { return Ok(()) };
-            after = last.key[JOBS_PREFIX.len()..].into();
-            for job in jobs.into_iter().filter(|job| !job.is_done()) {
-                self.ensure_running(job.key, true);
-            }
         }
     }
 
@@ -203,14 +192,18 @@ impl Warehouse {
         Ok(Page { items: jobs.iter().map(|job| job.resource()).collect(), next })
     }
 
-    async fn submit(&self, job: JobRecord) -> Result<Value> {
+    async fn submit(&self, mut job: JobRecord) -> Result<Value> {
         if self.runs.unfinished.lock().len() >= MAX_UNFINISHED {
             let problem =
                 format!("{MAX_UNFINISHED} jobs are waiting; try again once some are done");
             return Err(Status::new(Code::ResourceExhausted, problem));
         }
         let (key, mut txn) = (job_key(&job.project, &job.id), Txn::new());
+        job.created_micros = self.store_micros().await?;
         put(txn.guard(&key, None), &key, &job);
+        if !job.is_done() {
+            txn.put(&unfinished_key(&key), "");
+        }
         if !self.commit(txn).await? {
             // Its caller takes this to mean that the job is on its way, so it must be.
             self.await_job(&job.project, &job.id, Duration::ZERO).await?;
@@ -253,7 +246,7 @@ impl Warehouse {
         };
         let mut lease = None;
         while let (Some(node), None) = (&self.node, &lease) {
-            lease = node.lock("jobs", key).await.map_err(store_status)?;
+            lease = node.lock(LEASE_KIND, key).await.map_err(store_status)?;
             if lease.is_none() {
                 tokio::time::sleep(WATCH_EVERY).await;
                 if unfinished().await?.is_none() {

@@ -1,15 +1,17 @@
 //! A job as it is stored, and as the REST API shows it.
 
-use rowonce_store::Version;
+use rowonce_store::{Txn, Version};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, DatasetName, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::records::now_micros;
+use crate::records::{Read, now_micros};
 use crate::{DEFAULT_LOCATION, invalid};
 
 pub(crate) const JOBS_PREFIX: &str = "jobs/";
+/// With a job's key after it, an empty record that lasts until the job is done.
+pub(super) const UNFINISHED_PREFIX: &str = "unfinished/";
 /// For this long, a job's id is taken, and so a repeat of it changes nothing.
 const KEPT_MILLIS: i64 = 30 * 86_400_000;
 const MAX_CONFIGURATION_BYTES: usize = 2 << 20;
@@ -26,6 +28,7 @@ pub(crate) struct JobRecord {
     pub(super) statistics: Value,
     /// The path of the table that holds the rows of a load job's file.
     pub(super) uploaded: Option<String>,
+    /// Once it is stored, on the clock that dates rows.
     pub(super) created_micros: i64,
     ended_millis: Option<i64>,
     /// A gRPC code and its message.
@@ -34,6 +37,18 @@ pub(crate) struct JobRecord {
 
 pub(super) fn job_key(project: &str, id: &str) -> String {
     format!("{JOBS_PREFIX}{project}/{id}")
+}
+
+pub(crate) fn unfinished_key(job_key: &str) -> String {
+    format!("{UNFINISHED_PREFIX}{job_key}")
+}
+
+impl Read<JobRecord> {
+    /// Adds a job that has ended to a transaction, which holds only if no other has ended it.
+    pub(super) fn save_end(&mut self, txn: &mut Txn) {
+        self.rewrite(txn);
+        txn.delete(&unfinished_key(&self.key));
+    }
 }
 
 impl JobRecord {
@@ -101,9 +116,9 @@ impl JobRecord {
             ["query", "load", "copy"].into_iter().find(|kind| configuration[kind].is_object());
         configuration["jobType"] = kind.unwrap_or("unknown").to_uppercase().into();
         let created = Some(self.created_micros / 1000);
-        for (name, at) in
-            [("creationTime", created), ("startTime", created), ("endTime", self.ended_millis)]
-        {
+        // The two may be of different clocks.
+        let ended = self.ended_millis.and(self.ended_millis.max(created));
+        for (name, at) in [("creationTime", created), ("startTime", created), ("endTime", ended)] {
             at.into_iter().for_each(|millis| statistics[name] = millis.to_string().into());
         }
         let mut status = json!({"state": if self.is_done() { "DONE" } else { "RUNNING" }});

@@ -129,13 +129,13 @@ impl Warehouse {
     pub(super) async fn run_job(&self, mut job: Read<JobRecord>, is_resumed: bool) -> Result<()> {
         let mut created = None;
         if let Err(status) = self.attempt(&mut job, is_resumed, &mut created).await {
-            // Once the store is back, whoever asks after the job runs it again.
+            // Once the store is back, a node or whoever asks after the job runs it again.
             if status.code() == Code::Unavailable {
                 return Err(status);
             }
             let mut txn = Txn::new();
             job.end(Some(&status));
-            job.rewrite(&mut txn);
+            job.save_end(&mut txn);
             if self.commit(txn).await?
                 && let Some((name, created_millis)) = created
             {
@@ -205,7 +205,7 @@ impl Warehouse {
         job.end(None);
         loop {
             let mut txn = Txn::new();
-            job.clone().rewrite(&mut txn);
+            job.clone().save_end(&mut txn);
             if write.publish(self, txn).await? {
                 return Ok(true);
             }

@@ -28,6 +28,7 @@ pub(crate) struct Signals {
 
 impl Warehouse {
     /// Starts upkeep on the current tokio runtime. Failures are logged, and tried again later.
+    /// A node also takes up the jobs of those that die.
     ///
     /// The task ends once every clone of this warehouse is dropped. The handle may be dropped too.
     pub fn spawn_upkeep(&self) -> JoinHandle<()> {
@@ -38,6 +39,7 @@ impl Warehouse {
             tokio::select! {
                 _dropped = in_use.changed() => {}
                 () = own.keep_up() => {}
+                () = own.adopt_jobs() => {}
             }
         })
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::{PAGE, Tables, Upkeep};
 use crate::catalog::drop_table;
 use crate::changes::{GROUPS_PREFIX, Group};
-use crate::jobs::{JOBS_PREFIX, JobRecord};
+use crate::jobs::{JOBS_PREFIX, JobRecord, unfinished_key};
 use crate::records::{
     Read, SESSIONS_PREFIX, STAGINGS_PREFIX, SessionRecord, StagingRecord, StreamRecord,
     TableRecord, now_micros,
@@ -48,7 +48,10 @@ impl Warehouse {
         let now = now_micros();
         let session = |session: &Read<SessionRecord>, _: &mut Txn| session.expires_micros < now;
         done.expired_sessions += self.remove_where(SESSIONS_PREFIX, SESSIONS_PAGE, session).await?;
-        let job = |job: &Read<JobRecord>, _: &mut Txn| job.has_expired();
+        let job = |job: &Read<JobRecord>, txn: &mut Txn| {
+            txn.delete(&unfinished_key(&job.key));
+            job.has_expired()
+        };
         self.remove_where(JOBS_PREFIX, SESSIONS_PAGE, job).await?;
         let group = |group: &Read<Group>, _: &mut Txn| self.is_abandoned(group);
         self.remove_where(GROUPS_PREFIX, SESSIONS_PAGE, group).await?;

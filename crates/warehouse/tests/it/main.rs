@@ -5,6 +5,7 @@ mod change_rules;
 mod column_defaults;
 mod connections;
 mod expiry;
+mod job_takeover;
 mod literals;
 mod nosql_rows;
 mod nosql_support;
