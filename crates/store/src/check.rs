@@ -1,8 +1,11 @@
 //! Verifies every checksum and reference of a store, which may be in use.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use crate::body::{Body, Place};
 use crate::error::Cause;
-use crate::sql::{self, Db};
+use crate::sql::{self, Db, Row, params};
 use crate::{Error, Store};
 
 const SLICES_PER_STEP: u32 = 1024;
@@ -47,6 +50,18 @@ impl Store {
         }
         Ok(checked)
     }
+
+    /// The names of the logs of which anything is stored.
+    pub async fn logs(&self) -> Result<Vec<String>, Error> {
+        self.query(logs).await
+    }
+
+    /// The segment and the rows of each batch that has no row in its log. Only whoever staged it
+    /// can tell whether it waits to be published, or has lost its entry.
+    pub async fn unlisted(&self, log: &str) -> Result<Vec<(String, Range<u64>)>, Error> {
+        let log = log.to_owned();
+        self.read(move |db| unlisted(db, &log)).await
+    }
 }
 
 impl Checked {
@@ -90,8 +105,7 @@ fn check_database(db: &dyn Db) -> Result<(Checked, Vec<(String, Body)>), Cause> 
     });
     checked.note(None, batches)?;
 
-    let sql = "SELECT log FROM heads UNION SELECT log FROM entries UNION SELECT log FROM marks";
-    let logs = db.all(sql, &[], |row| Ok(row.text(0)?.to_owned())).and_then(|logs| {
+    let logs = logs(db).and_then(|logs| {
         logs.iter().try_for_each(|log| checked.note(Some(log), check_log(db, log)))
     });
     checked.note(None, logs)?;
@@ -105,4 +119,31 @@ fn check_log(db: &dyn Db, log: &str) -> Result<(), Cause> {
         position = last.positions().end;
     }
     Ok(())
+}
+
+fn logs(db: &dyn Db) -> Result<Vec<String>, Cause> {
+    let sql = "SELECT log FROM heads UNION SELECT log FROM entries UNION SELECT log FROM marks
+               UNION SELECT log FROM batches";
+    db.all(sql, &[], |row| Ok(row.text(0)?.to_owned()))
+}
+
+fn unlisted(db: &dyn Db, log: &str) -> Result<Vec<(String, Range<u64>)>, Cause> {
+    let ranges = |table: &str| {
+        let sql = format!("SELECT segment, first_row, end_row FROM {table} WHERE log = ?1");
+        let parse =
+            |row: &dyn Row| Ok((row.text(0)?.to_owned(), row.unsigned(1)?..row.unsigned(2)?));
+        db.all(&sql, params![log], parse)
+    };
+    let mut listed = HashMap::<String, Vec<Range<u64>>>::new();
+    for (segment, rows) in ranges("entries")? {
+        listed.entry(segment).or_default().push(rows);
+    }
+    listed.values_mut().for_each(|entries| entries.sort_unstable_by_key(|rows| rows.end));
+    let mut batches = ranges("batches")?;
+    batches.retain(|(segment, rows)| {
+        let entries = listed.get(segment).map_or(&[][..], Vec::as_slice);
+        let next = entries.get(entries.partition_point(|entry| entry.end <= rows.start));
+        next.is_none_or(|entry| entry.start >= rows.end)
+    });
+    Ok(batches)
 }

@@ -288,10 +288,15 @@ impl Store {
         Ok(batches)
     }
 
-    /// Reads the first `rows` rows that are staged in a segment, only to verify their batches.
-    pub async fn verify_staged(&self, log: &str, segment: &str, rows: u64) -> Result<(), Error> {
-        let mut row = 0;
-        while row < rows {
+    /// Reads rows that are staged in a segment, only to verify their batches.
+    pub async fn verify_staged(
+        &self,
+        log: &str,
+        segment: &str,
+        rows: Range<u64>,
+    ) -> Result<(), Error> {
+        let mut row = rows.start;
+        while row < rows.end {
             let (log, segment) = (log.to_owned(), segment.to_owned());
             let body;
             (body, row) = self.read(move |db| sql::staged_body(db, &log, &segment, row)).await?;

@@ -148,7 +148,7 @@ impl Warehouse {
         let Some(rows) = state.handle_commit().ok().and_then(|()| state.poll_publish()) else {
             return Ok(());
         };
-        match self.store.verify_staged(&stream.table.id, stream.name.id(), rows.end).await {
+        match self.store.verify_staged(&stream.table.id, stream.name.id(), rows).await {
             Err(damage @ rowonce_store::Error::Damaged { .. }) => {
                 // A commit and its compaction may have taken the batches away meanwhile.
                 if self.open_stream(&stream.name).await?.record.version != stream.record.version {

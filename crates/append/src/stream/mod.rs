@@ -191,6 +191,11 @@ impl Stream {
         (!rows.is_empty()).then_some(rows)
     }
 
+    /// The rows that are appended, and that [`Self::poll_publish`] has not given yet.
+    pub fn unpublished(&self) -> Range<u64> {
+        self.published..self.rows
+    }
+
     fn require(&self, needed: StreamKind) -> Result<(), StreamError> {
         match self.kind {
             found if found != needed => Err(StreamError::WrongKind { needed, found }),

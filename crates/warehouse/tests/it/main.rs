@@ -2,6 +2,7 @@
 
 mod arrow_rows;
 mod change_rules;
+mod check;
 mod column_defaults;
 mod connections;
 mod expiry;
