@@ -11,7 +11,7 @@ mod secret;
 use std::fmt::Display;
 
 use rowonce_wire::{Code, Status};
-pub use secret::SecretKey;
+pub use secret::{Sealed, SecretKey};
 
 /// The answer to a call.
 pub type Result<T> = std::result::Result<T, Status>;

@@ -20,6 +20,9 @@ const MIN_KEY_BYTES: usize = 32;
 #[derive(Clone)]
 pub struct SecretKey(Origin);
 
+/// What [`SecretKey::seal`] has made, with the name that it opens under.
+pub type Sealed = (String, Vec<u8>);
+
 #[derive(Clone)]
 enum Origin {
     Text(String),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use clap::ArgMatches;
 use clap::builder::FalseyValueParser;
+use clap::parser::ValueSource;
 use rowonce::{Client, ClientBuilder, Code, LocalStore};
 use rowonce_transport::remote::{BearerToken, Options, Remote};
 
@@ -50,9 +52,27 @@ pub(crate) struct Global {
     /// Other addresses for Google's storage and REST APIs, such as regional or private ones
     #[arg(long, global = true, env = "ROWONCE_BIGQUERY_URLS", value_name = "STORAGE_URL,REST_URL")]
     bigquery_urls: Option<String>,
+
+    /// The ids of the arguments that were on the command line, and not in variables.
+    #[arg(skip)]
+    typed: Vec<String>,
 }
 
 impl Global {
+    /// All that [`Self::kind`] may be.
+    pub(crate) const KINDS: [&str; 3] = ["local", "bigquery", "server"];
+
+    /// `matches` are those of the subcommand.
+    pub(crate) fn note_typed(&mut self, matches: &ArgMatches) {
+        let ids = matches.ids().map(|id| id.to_string());
+        let is_typed = |id: &String| matches.value_source(id) == Some(ValueSource::CommandLine);
+        self.typed = ids.filter(is_typed).collect();
+    }
+
+    pub(crate) fn was_typed(&self, id: &str) -> bool {
+        self.typed.iter().any(|typed| typed == id)
+    }
+
     pub(crate) fn is_local(&self) -> bool {
         self.endpoint == "local"
     }

@@ -15,7 +15,7 @@ mod signal;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
     backup, cat, check, compact, groups, load, ls, objects, pipe, replicate, rm, schedule,
     selftest, serve, show, tail, transfer, verify,
@@ -89,7 +89,7 @@ enum Command {
 struct Usage(String);
 
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(with_dashes(std::env::args_os()));
+    let cli = parse();
     if matches!(cli.command, Command::Serve(_)) {
         allocator::return_large_blocks();
     }
@@ -107,6 +107,15 @@ fn main() -> ExitCode {
             ExitCode::from(if is_usage(&error) { 2 } else { 1 })
         }
     }
+}
+
+fn parse() -> Cli {
+    let matches = Cli::command().get_matches_from(with_dashes(std::env::args_os()));
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Some((_, matches)) = matches.subcommand() {
+        cli.global.note_typed(matches);
+    }
+    cli
 }
 
 async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {

@@ -73,6 +73,10 @@ impl Store {
     }
 
     async fn pin(&self) -> Result<(), Error> {
+        // If another user writes to a store that is read-only to us, the copy may fail for a file.
+        if self.inner.tuning.writers == 0 {
+            return Ok(());
+        }
         let pin = Write::Pin { for_micros: PIN_FOR.as_micros() as i64 };
         self.commit(Txn { writes: vec![pin], ..Txn::new() }).await.map(drop)
     }

@@ -58,6 +58,12 @@ impl Committer {
     }
 
     pub(crate) async fn submit(&self, txn: Txn) -> Result<Applied, Error> {
+        if self.queues.is_empty() {
+            return Err(Error::Io {
+                place: self.shared.place.clone(),
+                cause: "it is read-only".into(),
+            });
+        }
         // Those that would wait for one another's locks had better share a sync.
         let subject = txn.writes.iter().find_map(Write::log);
         let subject =

@@ -78,7 +78,7 @@ struct Inner {
 /// How the back ends differ in use.
 #[derive(Clone, Copy)]
 struct Tuning {
-    /// How many connections commit at once.
+    /// How many connections commit at once. None does in a store that is read-only.
     writers: usize,
     /// How many read at once, and how many of those stay open.
     readers: usize,
@@ -116,12 +116,31 @@ impl Store {
             let place = directory.display().to_string();
             let open = || {
                 let (sqlite, writer) = Sqlite::open(&directory)?;
+                sqlite::create_directory(&directory.join(body::FOLDER))?;
                 let objects = Objects::in_directory(&directory)?;
                 Self::assemble(Arc::new(sqlite), writer, objects, EMBEDDED, &place, directory)
             };
             open().map_err(|cause| cause.in_store(&place))
         })
         .await
+    }
+
+    /// Opens a store that exists, to check or copy it. Its folder may be read-only.
+    pub async fn open_to_read(directory: &Path) -> Result<Self, Error> {
+        let (own, place) = (directory.to_owned(), directory.display().to_string());
+        let read_only = blocking(move || {
+            let open = || {
+                let Some((sqlite, db)) = Sqlite::open_read_only(&own)? else { return Ok(None) };
+                let (objects, tuning) =
+                    (Objects::in_directory(&own)?, Tuning { writers: 0, ..EMBEDDED });
+                Self::assemble(Arc::new(sqlite), db, objects, tuning, &place, own).map(Some)
+            };
+            open().map_err(|cause| cause.in_store(&place))
+        });
+        match read_only.await? {
+            Some(store) => Ok(store),
+            None => Self::open(directory).await,
+        }
     }
 
     fn assemble(

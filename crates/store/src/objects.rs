@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::body::{Body, FOLDER, Place};
 use crate::breaker::Breaker;
 use crate::error::{Cause, with_root};
-use crate::{Error, Version, blocking, sqlite};
+use crate::{Error, Version, blocking};
 
 /// From here on a file's own sync costs less than writing the bytes twice, through the database's log.
 const OWN_FILE_BYTES: usize = 256 << 10;
@@ -32,7 +32,6 @@ pub(crate) struct Objects {
 
 impl Objects {
     pub(crate) fn in_directory(directory: &Path) -> Result<Self, Cause> {
-        sqlite::create_directory(&directory.join(FOLDER))?;
         let files = Arc::new(LocalFileSystem::new_with_prefix(directory)?.with_fsync(true));
         let place = directory.display().to_string();
         Ok(Self { directory: Some(directory.into()), ..Self::in_bucket(files, place) })

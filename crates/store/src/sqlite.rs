@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OptionalExtension, ToSql, params_from_iter};
 
 use crate::FORMAT;
 use crate::error::Cause;
@@ -18,6 +18,7 @@ pub(crate) const FILE: &str = "store.sqlite";
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Sqlite {
+    /// A path, or the URI of a store that can only be read.
     file: PathBuf,
 }
 
@@ -39,6 +40,25 @@ impl Sqlite {
                 }
                 result => return Ok((sqlite, Box::new(result?))),
             }
+        }
+    }
+
+    /// Opens a store that may not be written, and leaves no trace in it. `None` if it may be.
+    pub(crate) fn open_read_only(directory: &Path) -> Result<Option<(Self, Box<dyn Db>)>, Cause> {
+        let file = std::path::absolute(directory)?.join(FILE);
+        if is_writable(directory, &file)? {
+            return Ok(None);
+        }
+        // Even a reader would create the log's files. Without them, no process has the store open.
+        let has_log = directory.join(format!("{FILE}-wal")).exists();
+        let bytes = file.as_os_str().as_encoded_bytes().iter();
+        let path: String = bytes.map(|byte| format!("%{byte:02X}")).collect();
+        let uri = format!("file:{path}?mode=ro&immutable={}", u8::from(!has_log));
+        let sqlite = Self { file: uri.into() };
+        let db = sqlite.connect()?;
+        match has_tables(&*db)? {
+            true => Ok(Some((sqlite, db))),
+            false => Err(Cause::Damaged(format!("{FILE} is empty"))),
         }
     }
 
@@ -164,6 +184,22 @@ pub(crate) fn create_directory(directory: &Path) -> io::Result<()> {
     // Windows cannot open a directory as a file, and journals its metadata anyway.
     let mut parents = directory.ancestors().skip(1).take(if cfg!(unix) { missing } else { 0 });
     parents.try_for_each(|parent| File::open(parent)?.sync_all())
+}
+
+fn is_writable(directory: &Path, file: &Path) -> Result<bool, Cause> {
+    // Nothing else would keep root out of a copy that was protected on purpose.
+    for path in [directory, file] {
+        if fs::metadata(path)?.permissions().readonly() {
+            return Ok(false);
+        }
+    }
+    let db = Connection::open(file)?;
+    db.busy_timeout(LOCK_WAIT)?;
+    if db.is_readonly(MAIN_DB)? {
+        return Ok(false);
+    }
+    let failure = has_tables(&db).err().and_then(|cause| cause.sqlite_code());
+    Ok(!matches!(failure, Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen)))
 }
 
 /// Whether the database is set up. Fails if it is, but not in a format that we read.

@@ -7,14 +7,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prost::{Message, Name};
 use rowonce_api::lease::Leases;
-use rowonce_api::{Result, SecretKey, invalid};
+use rowonce_api::{Result, Sealed, SecretKey, invalid};
 use rowonce_client::{Client, Ledger};
 use rowonce_wire::{Code, Status};
 
 use crate::catalog::Catalog;
 use crate::engine::{Presence, Webhook};
 use crate::source::Source;
-use crate::store::Store;
+use crate::store::{SavedConfig, SavedGrant, Store, key};
 use crate::time::Micros;
 
 /// The API and the runs of one store, which other processes may have open too. Cheap to clone.
@@ -75,6 +75,21 @@ impl Transfers {
         let (catalog, presence) =
             (Catalog::new(options.sources.clone())?, Presence::new(&store, locks));
         Ok(Self(Arc::new(Service { store, client, key, catalog, presence, options })))
+    }
+
+    /// The secrets of a realm's configs and of their credentials, by which a key can be tried.
+    pub async fn secrets(ledger: Arc<dyn Ledger>, realm: &str) -> Result<Vec<Sealed>> {
+        let (store, mut secrets) = (Store::new(ledger, realm), Vec::new());
+        for (_, saved) in store.all::<SavedConfig>(&key::config("")).await? {
+            if let Some(name) = saved.grant {
+                let grant = store.get::<SavedGrant>(&name).await?;
+                secrets.extend(grant.map(|grant| (name, grant.sealed)));
+            }
+            if !saved.sealed.is_empty() {
+                secrets.push((saved.config.name, saved.sealed));
+            }
+        }
+        Ok(secrets)
     }
 
     /// Answers a method, such as `GetTransferRun`. The request and the response are encoded

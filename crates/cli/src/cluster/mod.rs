@@ -49,6 +49,17 @@ impl Args {
         self.store.is_some()
     }
 
+    /// For a command to which --data names a store, as --store does. A flag outranks a variable.
+    pub(crate) fn or_data(self, global: &Global) -> Result<Self> {
+        match (global.was_typed("data"), global.was_typed("store") || global.was_typed("bucket")) {
+            (true, true) => bail!(Usage(
+                "--data and --store each name a store; give --data, or --store and --bucket".into()
+            )),
+            (true, false) => Ok(Self { store: None, bucket: None }),
+            (false, _) => Ok(self),
+        }
+    }
+
     /// The cluster's store, or else the embedded one. Either is created if it is missing.
     pub(crate) async fn open(&self, global: &Global) -> Result<Store> {
         Ok(match self.store.as_ref().zip(self.bucket.as_ref()) {
@@ -59,8 +70,8 @@ impl Args {
         })
     }
 
-    /// The same, for a command that a mistyped name must not give an empty store to.
-    pub(crate) async fn open_existing(&self, global: &Global) -> Result<Store> {
+    /// The same, for a command that only reads. A mistyped name must not give it an empty store.
+    pub(crate) async fn open_to_read(&self, global: &Global) -> Result<Store> {
         let (place, exists) = match &self.store {
             Some(url) => (login(url)?.place(), Store::exists_in(login(url)?).await?),
             None => (global.data()?.display().to_string(), Store::exists(&global.data()?)),
@@ -70,7 +81,10 @@ impl Args {
                 "there is no store in {place}; name one with --data, or with --store and --bucket"
             );
         }
-        self.open(global).await
+        match self.store {
+            Some(_) => self.open(global).await,
+            None => Ok(Store::open_to_read(&global.data()?).await?),
+        }
     }
 
     /// Checks what a node needs, and makes it known to the others.

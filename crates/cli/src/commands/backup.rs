@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rowonce_api::SecretKey;
 use rowonce_store::{Copied, Store};
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::check;
 use crate::global::Global;
 use crate::{cluster, output};
 
@@ -23,12 +24,13 @@ pub(crate) struct Args {
 
 pub(crate) async fn backup(Args { folder, store: args }: Args, global: &Global) -> Result<()> {
     global.require_local("backup")?;
+    let args = args.or_data(global)?;
     let is_free = match fs::read_dir(&folder) {
         Ok(mut entries) => entries.next().is_none(),
         Err(error) => error.kind() == io::ErrorKind::NotFound,
     };
     ensure!(is_free, "{} is in use; name a new folder for each copy", folder.display());
-    let (store, folder) = (args.open_existing(global).await?, std::path::absolute(folder)?);
+    let (store, folder) = (args.open_to_read(global).await?, std::path::absolute(folder)?);
     output::note(format_args!("Copying the store in {} to {}", store.place(), folder.display()));
 
     // Under another name until it is whole, so that no part of a copy passes for one.
@@ -39,16 +41,21 @@ pub(crate) async fn backup(Args { folder, store: args }: Args, global: &Global) 
     let unfinished = TempDir::with_prefix_in("rowonce-unfinished-", parent).with_context(failed)?;
     let copy = Store::open(unfinished.path()).await?;
     let copied = store.copy_to(&copy).await?;
-    let key = own_key(store.directory()).filter(|_| !args.is_given());
-    if let Some(key) = &key {
-        cluster::note_key(&copy, key).await?;
-    }
+    let way_out = "`rowonce check` names all of the damage, and the way out";
+    require_sound(&copy, store.place(), way_out).await?;
+    let keys = keys_at_hand(store.directory());
+    let has_key = args.is_given() || cluster::note_key(&copy, &keys).await?;
     copy.close().await;
     fs::rename(unfinished.path(), &folder).with_context(failed)?;
     if cfg!(unix) {
         fs::File::open(parent).and_then(|parent| parent.sync_all()).with_context(failed)?;
     }
-    if key.is_some() || args.is_given() {
+    if !has_key {
+        output::note(
+            "warning: neither ROWONCE_SECRET_KEY nor secret.key opens the secrets in the copy; find \
+             the key that the server has, and keep it too",
+        );
+    } else if !keys.is_empty() || args.is_given() {
         output::note(
             "The secret key is not in the copy. Keep ROWONCE_SECRET_KEY or secret.key too.",
         );
@@ -63,15 +70,29 @@ pub(crate) async fn restore(Args { folder, store }: Args, global: &Global) -> Re
         "there is no copy in {}; name a folder that `rowonce backup` has made",
         folder.display()
     );
-    let (copy, store) = (Store::open(&folder).await?, store.open(global).await?);
+    let (store, copy) = (store.or_data(global)?, Store::open_to_read(&folder).await?);
+    require_sound(&copy, copy.place(), "restore another copy").await?;
+    let store = store.open(global).await?;
     output::note(format_args!("Restoring {} to the store in {}", folder.display(), store.place()));
     report(copy.copy_to(&store).await?, global)
 }
 
-/// The key of an embedded store, if it has one.
-fn own_key(directory: &Path) -> Option<SecretKey> {
-    let in_file = || fs::read_to_string(directory.join("secret.key")).ok();
-    SecretKey::new(&std::env::var("ROWONCE_SECRET_KEY").ok().or_else(in_file)?).ok()
+/// Copying verifies what is there, and only a check notices what is not.
+async fn require_sound(copy: &Store, origin: &str, way_out: &str) -> Result<()> {
+    if let Some(first) = check::check(copy).await?.damage.first() {
+        bail!(
+            "nothing is copied, since {origin} is damaged ({}); {way_out}",
+            check::describe(first)
+        );
+    }
+    Ok(())
+}
+
+/// Those that an embedded store may have been served with.
+fn keys_at_hand(directory: &Path) -> Vec<SecretKey> {
+    let in_file = fs::read_to_string(directory.join("secret.key")).ok();
+    let texts = std::env::var("ROWONCE_SECRET_KEY").into_iter().chain(in_file);
+    texts.filter_map(|text| SecretKey::new(&text).ok()).collect()
 }
 
 fn report(Copied { records, batches, bytes }: Copied, global: &Global) -> Result<()> {

@@ -355,6 +355,31 @@ fn an_embedded_store_moves_to_a_cluster_and_back() {
 }
 
 #[test]
+fn a_copy_asks_for_the_key_of_its_secrets_whichever_its_backup_was_given() {
+    let (folder, wrong) = (Folder::new(), KEY.repeat(2));
+    let mut serve = folder.command("serve --listen 127.0.0.1:0 --log error");
+    serve.env("ROWONCE_SECRET_KEY", KEY);
+    let server = Server::start(serve);
+    let profile = json!({"displayName": "s", "postgresqlProfile": {"hostname": "127.0.0.1",
+        "port": POSTGRES.port(), "database": "d", "username": "u", "password": "p"}});
+    let create = format!("POST {HERE}/connectionProfiles?connectionProfileId=s&force=true");
+    http(&server, &create, "", &profile.to_string());
+    let get = format!("GET {HERE}/connectionProfiles/s");
+    until("the profile is saved", || http(&server, &get, "", "").0.contains(" 200 "));
+
+    for (name, given) in [("right", Some(KEY)), ("wrong", Some(&wrong[..])), ("none", None)] {
+        let (cluster, mut backup) = (Cluster::new(), folder.command(&format!("backup {name}")));
+        let backup = ended(backup.envs(given.map(|key| ("ROWONCE_SECRET_KEY", key))));
+        assert_eq!(backup.stderr.contains("warning"), given != Some(KEY), "{}", backup.stderr);
+        backup.success();
+        ended(cluster.command("restore").arg(folder.path(name))).success();
+        ended(cluster.serve("a").env("ROWONCE_SECRET_KEY", &wrong))
+            .fails(1, &["lacks the secret key"]);
+        cluster.node("a");
+    }
+}
+
+#[test]
 fn a_node_says_that_it_is_cut_off_and_comes_back_by_itself() {
     let (cluster, link) = (Cluster::new(), Link::to(&[POSTGRES.port()]));
     let mut serve = cluster.serve("a");

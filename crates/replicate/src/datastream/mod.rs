@@ -29,7 +29,7 @@ use prost::Name;
 use prost_types::Timestamp;
 pub use rowonce_api::SecretKey;
 use rowonce_api::lease::Leases;
-use rowonce_api::{Result, excerpt, invalid, reflect, refused, required, unsupported};
+use rowonce_api::{Result, Sealed, excerpt, invalid, reflect, refused, required, unsupported};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_wire::{Code, Status};
 
@@ -81,6 +81,13 @@ impl Datastream {
         let api = Api::new(checkpoints, client, key, Some(leases));
         tokio::spawn(Api::watch_others(Arc::downgrade(&api)));
         Self(api)
+    }
+
+    /// The secrets of the profiles in these checkpoints, by which a key can be tried.
+    pub async fn secrets(checkpoints: Arc<dyn Checkpoints>) -> Result<Vec<Sealed>> {
+        let profiles = records::Records(checkpoints).all::<profiles::SavedProfile>("").await?;
+        let profiles = profiles.into_iter().filter(|it| !it.sealed.is_empty());
+        Ok(profiles.map(|it| (it.public.name, it.sealed)).collect())
     }
 
     /// Answers a method, such as `GetStream`. The request and the response are encoded protobuf.

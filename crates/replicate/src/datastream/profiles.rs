@@ -22,7 +22,7 @@ pub(super) struct SavedProfile {
     pub(super) public: ConnectionProfile,
     /// The whole profile, encrypted, so that not even an edit of the store redirects a password.
     #[prost(bytes = "vec", tag = "2")]
-    sealed: Vec<u8>,
+    pub(super) sealed: Vec<u8>,
 }
 
 impl Record for SavedProfile {

@@ -1,3 +1,7 @@
+use std::sync::Arc;
+
+use rowonce_api::SecretKey;
+use rowonce_transfer::Transfers;
 use rowonce_wire::Code::InvalidArgument;
 use rowonce_wire::transfer::data_source::AuthorizationType;
 use rowonce_wire::transfer::{CheckValidCredsRequest, CheckValidCredsResponse};
@@ -51,4 +55,17 @@ async fn each_config_of_the_google_plus_type_needs_its_own_code() {
     rig.try_create(json!({}), json!({"authorizationCode": "ann:1"})).await.unwrap();
     assert!(!has_valid_creds(&rig, PARENT).await);
     refused(rig.try_create(json!({}), json!({})).await, InvalidArgument, &["authorization_code"]);
+}
+
+#[tokio::test]
+async fn a_key_can_be_tried_on_passwords_and_on_credentials() {
+    let rig =
+        Rig::with(|it, _| it.set_authorization_type(AuthorizationType::AuthorizationCode)).await;
+    let fields = json!({"params": {"password": "tea"}});
+    rig.try_create(fields, json!({"authorizationCode": "ann:1"})).await.unwrap();
+    let (key, mut plain) = (SecretKey::new(&"k".repeat(32)).unwrap(), Vec::new());
+    for (name, sealed) in Transfers::secrets(Arc::new(rig.ledger.clone()), "local").await.unwrap() {
+        plain.push(String::from_utf8(key.open(&name, &sealed).await.unwrap()).unwrap());
+    }
+    assert_eq!(plain, ["1", r#"{"password":"tea"}"#]);
 }
