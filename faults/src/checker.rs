@@ -4,6 +4,22 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::history::{Event, Ids, Promise};
 
+const MAX_MEMORY_MIB: u64 = 512;
+const MAX_TAKEOVER_MILLIS: u64 = 15_000;
+/// What a fault may make a call fail with: it can be tried again, or its consumer can join again.
+const PASSING_CODES: [&str; 10] = [
+    "NoAnswer",
+    "Unavailable",
+    "DeadlineExceeded",
+    "Cancelled",
+    "Aborted",
+    "503",
+    "504",
+    "Evicted",
+    "Fenced",
+    "StaleCursor",
+];
+
 #[derive(Default)]
 pub(crate) struct Verdict {
     /// The first of each kind for each table.
@@ -11,6 +27,9 @@ pub(crate) struct Verdict {
     pub(crate) acked_rows: usize,
     pub(crate) reads: usize,
     pub(crate) slots: usize,
+    pub(crate) failed_calls: usize,
+    pub(crate) memory_mib: u64,
+    pub(crate) takeover_millis: u64,
 }
 
 #[derive(Default)]
@@ -31,6 +50,7 @@ struct Table {
 
 pub(crate) fn check(history: Vec<Event>) -> Verdict {
     let (mut tables, mut verdict) = (BTreeMap::<String, Table>::new(), Verdict::default());
+    let (mut was_disk_full, mut reported) = (false, HashSet::new());
     for event in history {
         match event {
             Event::Table { table, promise } => {
@@ -78,6 +98,31 @@ pub(crate) fn check(history: Vec<Event>) -> Verdict {
                     verdict.violations.push(format!(
                         "a copy differs from its source: {counts:?} rows, {first:?}"
                     ));
+                }
+            }
+            Event::Failed { call, code, message } => {
+                verdict.failed_calls += 1;
+                // A full disk needs someone's help, so its status is not one to retry.
+                let lacks_space =
+                    was_disk_full && code == "FailedPrecondition" && message.contains("space");
+                let violation = format!("{call}: a call failed as {code}: {message}");
+                if !PASSING_CODES.contains(&&*code) && !lacks_space && reported.insert((call, code))
+                {
+                    verdict.violations.push(violation);
+                }
+            }
+            Event::DiskFull => was_disk_full = true,
+            Event::Memory { node, mib } => {
+                verdict.memory_mib = verdict.memory_mib.max(mib);
+                if mib > MAX_MEMORY_MIB {
+                    verdict.violations.push(format!("node {node} took {mib} MiB of memory"));
+                }
+            }
+            Event::Takeover { fault, millis } => {
+                verdict.takeover_millis = verdict.takeover_millis.max(millis);
+                if millis > MAX_TAKEOVER_MILLIS {
+                    let late = format!("a stream had not moved {millis} ms after {fault}");
+                    verdict.violations.push(late);
                 }
             }
             Event::Broken(what) => verdict.violations.push(what),
@@ -183,6 +228,37 @@ mod tests {
             ),
         ] {
             assert_eq!(judge(promise, read, Vec::new()), finding);
+        }
+    }
+
+    #[test]
+    fn lasting_errors_much_memory_and_slow_takeovers_are_found() {
+        let failed = |code: &str, message: &str| Event::Failed {
+            call: "t".into(),
+            code: code.into(),
+            message: message.into(),
+        };
+        let full = || failed("FailedPrecondition", "free some space");
+        let memory = |mib| Event::Memory { node: 1, mib };
+        let takeover = |millis| Event::Takeover { fault: "SIGKILL".into(), millis };
+        let judge = |then| judge(Promise::Once, &[0, 1, 2, 3], then);
+        let fine =
+            vec![failed("Unavailable", ""), Event::DiskFull, full(), memory(512), takeover(15_000)];
+        assert_eq!(judge(fine), "");
+        for (then, finding) in [
+            (
+                vec![failed("DataLoss", "a"), failed("DataLoss", "b")],
+                "t: a call failed as DataLoss: a",
+            ),
+            (
+                vec![Event::DiskFull, failed("FailedPrecondition", "a")],
+                "t: a call failed as FailedPrecondition: a",
+            ),
+            (vec![full()], "t: a call failed as FailedPrecondition: free some space"),
+            (vec![memory(513)], "node 1 took 513 MiB of memory"),
+            (vec![takeover(15_001)], "a stream had not moved 15001 ms after SIGKILL"),
+        ] {
+            assert_eq!(judge(then), finding);
         }
     }
 

@@ -70,7 +70,25 @@ pub(crate) enum Event {
     },
     /// Something did not come back by itself, or a node ended or panicked, or the store is damaged.
     Broken(String),
-    /// A fault or a failed call, for whoever reads the history.
+    /// A call has failed. The code is gRPC's, HTTP's or a consumer's fault, or else `NoAnswer` or `Other`.
+    Failed {
+        call: String,
+        code: String,
+        message: String,
+    },
+    /// Before the disk of the store is filled.
+    DiskFull,
+    /// The most that a node's process has had resident.
+    Memory {
+        node: usize,
+        mib: u64,
+    },
+    /// How long a stream was waited for to move from a node that this fault had struck.
+    Takeover {
+        fault: String,
+        millis: u64,
+    },
+    /// A fault, or a failure of the source, for whoever reads the history.
     Note(String),
 }
 

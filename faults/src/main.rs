@@ -11,6 +11,7 @@ mod power;
 mod rest;
 mod run;
 mod site;
+mod takeover;
 mod workload;
 
 use std::path::{Path, PathBuf};

@@ -86,26 +86,8 @@ fn strike(
         links.for_each(Link::heal);
     };
     match fault {
-        Fault::Kill => {
-            let ended = site.nodes.lock()[node].process.try_wait()?;
-            if let Some(status) = ended {
-                history.record(Event::Broken(format!("node {node} ended by itself: {status}")));
-            }
-            site.nodes.lock()[node].process.kill()?;
-            sleep(lasting);
-            // A node refuses to start while another fault lasts.
-            let give_up = Instant::now() + Duration::from_secs(120);
-            while let Err(error) = site.start_node(node) {
-                (Instant::now() < give_up).then_some(()).ok_or(error)?;
-                sleep(Duration::from_millis(300));
-            }
-        }
-        Fault::Freeze => {
-            let pid = site.nodes.lock()[node].process.id();
-            signal(pid, "STOP")?;
-            sleep(lasting);
-            signal(pid, "CONT")?;
-        }
+        Fault::Kill => kill(site, history, node, || sleep(lasting))?,
+        Fault::Freeze => freeze(site, node, || sleep(lasting))?,
         Fault::Move => (0..5).for_each(|_| {
             site.balancer.sever();
             sleep(lasting / 5);
@@ -123,6 +105,7 @@ fn strike(
         }
         Fault::FillDisk => {
             let disk = site.disk.as_ref().context("it has no disk of its own")?;
+            history.record(Event::DiskFull);
             disk.fill()?;
             sleep(lasting);
             disk.free()?;
@@ -130,4 +113,29 @@ fn strike(
     }
     history.record(Event::Note(format!("{fault:?} has ended")));
     Ok(())
+}
+
+pub(crate) fn kill(
+    site: &Site,
+    history: &History,
+    node: usize,
+    meanwhile: impl FnOnce(),
+) -> Result<()> {
+    site.examine(node, history)?;
+    site.nodes.lock()[node].process.kill()?;
+    meanwhile();
+    // A node refuses to start while another fault lasts.
+    let give_up = Instant::now() + Duration::from_secs(120);
+    while let Err(error) = site.start_node(node) {
+        (Instant::now() < give_up).then_some(()).ok_or(error)?;
+        sleep(Duration::from_millis(300));
+    }
+    Ok(())
+}
+
+pub(crate) fn freeze(site: &Site, node: usize, meanwhile: impl FnOnce()) -> Result<()> {
+    let pid = site.nodes.lock()[node].process.id();
+    signal(pid, "STOP")?;
+    meanwhile();
+    signal(pid, "CONT")
 }

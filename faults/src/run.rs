@@ -11,7 +11,7 @@ use rowonce_testbed::Link;
 use crate::history::{self, Event, History};
 use crate::site::{Kind, Site};
 use crate::workload::Work;
-use crate::{checker, nemesis};
+use crate::{checker, nemesis, takeover};
 
 #[derive(clap::Args)]
 pub(crate) struct Plan {
@@ -41,7 +41,8 @@ pub(crate) fn run(binary: &Path, kind: Kind, plan: &Plan) -> Result<Vec<String>>
     let work = runtime.block_on(Work::prepare(&site, &history, seed, plan.without_offsets))?;
     let faults = thread::scope(|scope| {
         let nemesis = scope.spawn(|| {
-            let faults = nemesis::run(&site, &history, seed, plan.seconds);
+            let faults = takeover::run(&site, &history)
+                .and_then(|first| Ok(first + nemesis::run(&site, &history, seed, plan.seconds)?));
             work.is_calm.store(true, Ordering::SeqCst);
             faults
         });
@@ -52,15 +53,16 @@ pub(crate) fn run(binary: &Path, kind: Kind, plan: &Plan) -> Result<Vec<String>>
 
     let verdict = checker::check(history::read(&path)?);
     let links = site.cluster.iter().flat_map(|cluster| cluster.links.iter().flatten());
-    let memory = site.nodes.lock().iter().filter_map(|node| node.resident_kib()).max();
     println!(
         "{kind:?}: {faults} faults, {} lost COMMIT replies, {} acknowledged rows, {} reads, {} slots, \
-         at most {} MiB in a node: {} violations",
+         {} failed calls, at most {} MiB in a node and {} ms for a takeover: {} violations",
         links.map(Link::commits_lost).sum::<u32>(),
         verdict.acked_rows,
         verdict.reads,
         verdict.slots,
-        memory.unwrap_or(0) >> 10,
+        verdict.failed_calls,
+        verdict.memory_mib,
+        verdict.takeover_millis,
         verdict.violations.len()
     );
     folder.disable_cleanup(!verdict.violations.is_empty() && !plan.without_offsets);
@@ -69,10 +71,9 @@ pub(crate) fn run(binary: &Path, kind: Kind, plan: &Plan) -> Result<Vec<String>>
 
 fn inspect(site: &Site, history: &History) -> Result<()> {
     let broken = |what| history.record(Event::Broken(what));
-    for (number, node) in site.nodes.lock().iter_mut().enumerate() {
-        if let Some(status) = node.process.try_wait()? {
-            broken(format!("node {number} ended by itself: {status}"));
-        }
+    let count = site.nodes.lock().len();
+    for number in 0..count {
+        site.examine(number, history)?;
         let log = fs::read_to_string(site.log(number))?;
         if let Some(line) = log.lines().find(|line| line.contains("panicked")) {
             broken(format!("node {number}: {line}"));

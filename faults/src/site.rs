@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rowonce_testbed::{Link, Minio, Postgres};
 
 use crate::disk::Disk;
+use crate::history::{Event, History};
 use crate::node::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +66,16 @@ impl Site {
             None => nodes.push(node),
         }
         self.balancer.retarget(&nodes.iter().map(|node| node.port).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// Writes down what a node's process can tell only before it is killed.
+    pub(crate) fn examine(&self, node: usize, history: &History) -> Result<()> {
+        let running = &mut self.nodes.lock()[node];
+        history.record(match (running.resident_kib(), running.process.try_wait()?) {
+            (_, Some(status)) => Event::Broken(format!("node {node} ended by itself: {status}")),
+            (kib, None) => Event::Memory { node, mib: kib.context("/proc has no VmHWM")? >> 10 },
+        });
         Ok(())
     }
 

@@ -15,8 +15,10 @@ use rowonce::arrow::Printer;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::time::error::Elapsed;
 use tokio::time::{sleep, timeout};
 
+pub(crate) use self::replicate::HISTORY_STREAM;
 use crate::history::{self, Event, History, Ids, Promise};
 use crate::rest;
 use crate::site::Site;
@@ -55,7 +57,7 @@ impl<'a> Work<'a> {
         work.create_tables().await?;
         if site.cluster.is_some() {
             work.configs = work.create_transfers().await?;
-            work.create_stream().await?;
+            work.create_streams().await?;
         }
         Ok(work)
     }
@@ -84,7 +86,7 @@ impl<'a> Work<'a> {
         };
         tokio::select! {
             _ = all => {}
-            () = too_late => self.record(Event::Broken("service did not return; see the notes".into())),
+            () = too_late => self.record(Event::Broken("service did not return; see the failed calls".into())),
         }
     }
 
@@ -119,7 +121,7 @@ impl<'a> Work<'a> {
         loop {
             match attempt().await {
                 Ok(done) => return done,
-                Err(error) => self.record(Event::Note(format!("{what}: {error:#}"))),
+                Err(error) => self.record_failure(what, &error),
             }
             sleep(Duration::from_millis(300)).await;
         }
@@ -161,9 +163,26 @@ impl<'a> Work<'a> {
         self.record(Event::Acked { table: table.into(), ids: ids.clone() });
     }
 
+    fn record_failure(&self, call: &str, error: &anyhow::Error) {
+        let (code, message) = (code(error), format!("{error:#}"));
+        self.record(Event::Failed { call: call.into(), code, message });
+    }
+
     fn record(&self, event: Event) {
         self.history.record(event);
     }
+}
+
+fn code(error: &anyhow::Error) -> String {
+    let code = if let Some(error) = error.downcast_ref::<rowonce::Error>() {
+        let fault = error.fault().map(|fault| fault.name().into());
+        fault.or_else(|| error.code().map(|code| format!("{code:?}")))
+    } else if error.is::<std::io::Error>() || error.is::<Elapsed>() {
+        Some("NoAnswer".into())
+    } else {
+        error.downcast_ref::<rest::Refusal>().map(|refusal| refusal.status.clone())
+    };
+    code.unwrap_or_else(|| "Other".into())
 }
 
 async fn scan<T: DeserializeOwned>(client: &Client, table: &str) -> Result<Vec<T>> {

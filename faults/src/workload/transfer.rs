@@ -49,8 +49,10 @@ impl Work<'_> {
             self.deliver(table, rows).expect("the harness's own folder is writable");
             rows += ROWS_PER_FILE;
             sleep(Duration::from_secs(1)).await;
-            if rows % (5 * ROWS_PER_FILE) == 0 {
-                self.run_by_hand(config).await.ok();
+            if rows % (5 * ROWS_PER_FILE) == 0
+                && let Err(error) = self.run_by_hand(config).await
+            {
+                self.record_failure(table, &error);
             }
         }
         let last_run = async || {
