@@ -1,5 +1,6 @@
 //! TLS and HTTP on an accepted socket.
 
+use std::io::Cursor;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,17 +12,22 @@ use hyper_util::service::TowerToHyperService;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
-use crate::StartError;
 use crate::grpc::Executor;
+use crate::{StartError, opening};
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
 /// What each call may send before it is read. Hundreds of writers can fill theirs at once.
 const WINDOW_BYTES: u32 = 128 << 10;
 const CALLS_PER_CONNECTION: u32 = 1000;
+/// A window bounds what a call sends in a round trip. So a few connections that have only one call
+/// get a wider one.
+const WIDE_WINDOW_BYTES: u32 = 512 << 10;
+const WIDE_CONNECTIONS: usize = 32;
 
 /// A certificate and its key.
 #[derive(Clone)]
@@ -31,7 +37,7 @@ pub struct Tls(TlsAcceptor);
 pub(crate) struct Acceptor {
     router: Router,
     tls: Option<Tls>,
-    http: Arc<Builder<Executor>>,
+    wide_places: Arc<Semaphore>,
 }
 
 impl Tls {
@@ -53,19 +59,7 @@ impl Tls {
 
 impl Acceptor {
     pub(crate) fn new(router: Router, tls: Option<Tls>) -> Self {
-        let mut http = Builder::new(Executor);
-        http.http1().timer(TokioTimer::new());
-        http.http2()
-            .timer(TokioTimer::new())
-            .max_frame_size(WINDOW_BYTES / 4)
-            .initial_stream_window_size(WINDOW_BYTES)
-            // Enough for all its calls, or those that wait for memory would starve those that have it.
-            .initial_connection_window_size(WINDOW_BYTES * CALLS_PER_CONNECTION)
-            .max_concurrent_streams(CALLS_PER_CONNECTION)
-            .max_send_buf_size(WINDOW_BYTES as usize / 2)
-            .keep_alive_interval(Duration::from_secs(60))
-            .keep_alive_timeout(Duration::from_secs(60));
-        Self { router, tls, http: Arc::new(http) }
+        Self { router, tls, wide_places: Semaphore::new(WIDE_CONNECTIONS).into() }
     }
 
     pub(crate) fn serve(&self, socket: TcpStream, watcher: Watcher) {
@@ -85,13 +79,72 @@ impl Acceptor {
 
     async fn speak(
         &self,
-        io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        mut io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         watcher: Watcher,
     ) {
+        let (seen, has_one_call) = opening::read(&mut io).await;
+        let place = has_one_call.then(|| self.wide_places.try_acquire().ok()).flatten();
+        let http = match place {
+            Some(_) => http(WIDE_WINDOW_BYTES, 1),
+            None => http(WINDOW_BYTES, CALLS_PER_CONNECTION),
+        };
+        let (input, output) = tokio::io::split(io);
+        let io = TokioIo::new(tokio::io::join(Cursor::new(seen).chain(input), output));
         let service = TowerToHyperService::new(self.router.clone());
-        let connection = self.http.serve_connection(TokioIo::new(io), service).into_owned();
+        let connection = http.serve_connection(io, service).into_owned();
         if let Err(error) = watcher.watch(connection).await {
             tracing::debug!(%error, "a connection broke");
         }
+    }
+}
+
+fn http(window_bytes: u32, calls: u32) -> Builder<Executor> {
+    let mut http = Builder::new(Executor);
+    http.http1().timer(TokioTimer::new());
+    http.http2()
+        .timer(TokioTimer::new())
+        .max_frame_size(window_bytes / 4)
+        .initial_stream_window_size(window_bytes)
+        // Enough for all its calls, or those that wait for memory would starve those that have it.
+        .initial_connection_window_size(window_bytes * calls)
+        .max_concurrent_streams(calls)
+        .max_send_buf_size(WINDOW_BYTES as usize / 2)
+        .keep_alive_interval(Duration::from_secs(60))
+        .keep_alive_timeout(Duration::from_secs(60));
+    http
+}
+
+#[cfg(test)]
+mod tests {
+    use hyper_util::server::graceful::GracefulShutdown;
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+    use crate::opening::{ONE_CALL, PREFACE, SETTINGS_FRAME};
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_few_connections_with_one_call_get_a_wide_window() {
+        let (acceptor, connections) = (Acceptor::new(Router::new(), None), GracefulShutdown::new());
+        let mut open = Vec::new();
+        let mut window_for = async |setting: [u8; 6]| {
+            // The opening arrives in pieces.
+            let (mut client, server) = tokio::io::duplex(7);
+            let (acceptor, watcher) = (acceptor.clone(), connections.watcher());
+            tokio::spawn(async move { acceptor.speak(server, watcher).await });
+            let header = [0, 0, 6, SETTINGS_FRAME, 0, 0, 0, 0, 0];
+            client.write_all(&[PREFACE, &header, &setting].concat()).await.unwrap();
+            let mut header = [0; 9];
+            client.read_exact(&mut header).await.unwrap();
+            let mut settings = vec![0; header[2].into()];
+            client.read_exact(&mut settings).await.unwrap();
+            open.push(client);
+            let window = settings.chunks(6).find(|setting| setting[1] == 4).unwrap();
+            u32::from_be_bytes(window[2..].try_into().unwrap())
+        };
+        assert_eq!(window_for([0, 3, 0, 0, 0, 100]).await, WINDOW_BYTES);
+        for _ in 0..WIDE_CONNECTIONS {
+            assert_eq!(window_for(ONE_CALL).await, WIDE_WINDOW_BYTES);
+        }
+        assert_eq!(window_for(ONE_CALL).await, WINDOW_BYTES);
     }
 }

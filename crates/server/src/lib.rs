@@ -8,6 +8,7 @@ mod grpc;
 mod guard;
 mod metrics;
 mod nosql;
+mod opening;
 mod operate;
 mod rest;
 mod services;

@@ -57,11 +57,21 @@ impl Connector {
 
     /// A client with a connection of its own.
     pub(super) fn grpc(&self) -> Grpc {
+        self.http2(None)
+    }
+
+    /// The same, for a single call. rowonce's server sees the setting, and gives it a wider window.
+    pub(super) fn grpc_for_one_call(&self) -> Grpc {
+        self.http2(Some(1))
+    }
+
+    fn http2(&self, max_pushes: Option<u32>) -> Grpc {
         let builder = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone());
         Client::builder(TokioExecutor::new())
             .timer(TokioTimer::new())
             .pool_timer(TokioTimer::new())
             .http2_only(true)
+            .http2_max_concurrent_streams(max_pushes)
             .http2_max_frame_size(1 << 20)
             .http2_initial_stream_window_size(8 << 20)
             .http2_initial_connection_window_size(16 << 20)

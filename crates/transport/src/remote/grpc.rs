@@ -58,7 +58,7 @@ impl WriteApi for Remote {
         }
         // A socket of its own: connections then run in parallel, and a new one never inherits a
         // socket that has gone silent.
-        let mut client = self.client(self.0.connector.grpc());
+        let mut client = self.client(self.0.connector.grpc_for_one_call());
         if options.gzip {
             client = client.send_compressed(CompressionEncoding::Gzip);
         }
