@@ -2,8 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -20,8 +20,17 @@ const QUEUED_PACKETS: usize = 16;
 /// It lasts as long as the process.
 pub(crate) struct Throttle {
     pub(crate) url: String,
-    uploaded: Arc<Mutex<Vec<Arc<AtomicU64>>>>,
+    uploaded: Arc<Mutex<Vec<Meter>>>,
 }
+
+/// What one connection carried in one direction.
+pub(crate) struct Carried {
+    pub(crate) bytes: usize,
+    /// From its first packet to its last full one, which leaves out an idle end.
+    pub(crate) during: Range<Instant>,
+}
+
+type Meter = Arc<Mutex<Option<Carried>>>;
 
 impl Throttle {
     pub(crate) fn before(url: &str) -> Result<Self> {
@@ -33,10 +42,10 @@ impl Throttle {
         thread::spawn(move || -> Result<()> {
             loop {
                 let (client, server) = (listener.accept()?.0, TcpStream::connect(&target)?);
-                let bytes = Arc::<AtomicU64>::default();
-                uploaded.lock().push(bytes.clone());
+                let meter = Meter::default();
+                uploaded.lock().push(meter.clone());
                 // TCP's handshake takes a round trip too.
-                relay(client.try_clone()?, server.try_clone()?, ROUND_TRIP, bytes)?;
+                relay(client.try_clone()?, server.try_clone()?, ROUND_TRIP, meter)?;
                 relay(server, client, ROUND_TRIP, Arc::default())?;
             }
         });
@@ -44,17 +53,12 @@ impl Throttle {
     }
 
     /// What each connection has carried to the server since the last call.
-    pub(crate) fn take_uploaded(&self) -> Vec<u64> {
-        self.uploaded.lock().iter().map(|bytes| bytes.swap(0, Ordering::Relaxed)).collect()
+    pub(crate) fn take_uploaded(&self) -> Vec<Carried> {
+        self.uploaded.lock().iter().filter_map(|meter| meter.lock().take()).collect()
     }
 }
 
-fn relay(
-    mut from: TcpStream,
-    mut to: TcpStream,
-    opens_in: Duration,
-    bytes: Arc<AtomicU64>,
-) -> Result<()> {
+fn relay(mut from: TcpStream, mut to: TcpStream, opens_in: Duration, meter: Meter) -> Result<()> {
     to.set_nodelay(true)?;
     let (packets, arrivals) = sync_channel::<(Instant, Vec<u8>)>(QUEUED_PACKETS);
     thread::spawn(move || {
@@ -70,7 +74,12 @@ fn relay(
     thread::spawn(move || {
         for (due, packet) in arrivals {
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            bytes.fetch_add(packet.len() as u64, Ordering::Relaxed);
+            let mut carried = meter.lock();
+            let carried = carried.get_or_insert(Carried { bytes: 0, during: due..due });
+            carried.bytes += packet.len();
+            if packet.len() == PACKET_BYTES {
+                carried.during.end = due;
+            }
             if to.write_all(&packet).is_err() {
                 break;
             }

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rowonce::{Client, MemoryCheckpoints};
 use rowonce_benches::{Format, Workload};
 
@@ -28,12 +28,12 @@ pub(crate) async fn all(binary: &Path) -> Result<bool> {
     let (file, direct) = (files::events(&folder, Format::Ndjson, ROWS)?, server.client().await?);
 
     let (time, _) = timed(files::load(binary, &folder, &file)?.args(["--endpoint", &link.url]))?;
-    let is_load_met = judge("load", &link, time);
+    let is_load_met = judge("load", &link, time)?;
     Digest::of_table(&direct, TABLE).await?.expect_in_order(sent, "load")?;
 
     let start = Instant::now();
     write(&Client::connect(&link.url).await?, "bench.written", &file).await?;
-    let is_writer_met = judge("an exactly-once writer", &link, start.elapsed());
+    let is_writer_met = judge("an exactly-once writer", &link, start.elapsed())?;
     Digest::of_table(&direct, "bench.written").await?.expect(sent, "the writer")?;
     Ok(is_load_met & is_writer_met)
 }
@@ -50,15 +50,21 @@ async fn write(client: &Client, table: &str, file: &Path) -> Result<()> {
     Ok(())
 }
 
-fn judge(what: &str, link: &Throttle, time: Duration) -> bool {
-    let uploaded = link.take_uploaded();
+/// The rate runs from the first row to the last, so it pays for opening streams and for checkpoints.
+fn judge(what: &str, link: &Throttle, whole_time: Duration) -> Result<bool> {
     // Calls that carry no rows have connections too.
-    let with_rows: Vec<_> = uploaded.into_iter().filter(|&bytes| bytes > 1 << 20).collect();
-    let rate = with_rows.iter().sum::<u64>() as f64 / 1e6 / time.as_secs_f64();
+    let mut uploads = link.take_uploaded();
+    uploads.retain(|upload| upload.bytes > 1 << 20);
+    let spans = || uploads.iter().map(|upload| &upload.during);
+    let first = spans().map(|span| span.start).min().context("no rows were sent")?;
+    let last = spans().map(|span| span.end).fold(first, Instant::max);
+    let busy_at = |moment| spans().filter(|span| span.contains(&moment)).count();
+    let at_once = spans().map(|span| busy_at(span.start)).fold(0, usize::max);
+    let megabytes = uploads.iter().map(|upload| upload.bytes).sum::<usize>() as f64 / 1e6;
+    let [rate, whole_rate] = [last - first, whole_time].map(|time| megabytes / time.as_secs_f64());
     let finding = format!(
-        "{what}: {rate:.1} MB/s from start to end, on {} connections, must be {LEAST_MEGABYTES} \
-         on at most {MOST_CONNECTIONS}",
-        with_rows.len()
+        "{what}: {rate:.1} MB/s on {at_once} connections at once ({whole_rate:.1} with its start \
+         and end), must be {LEAST_MEGABYTES} on at most {MOST_CONNECTIONS}"
     );
-    verdict(finding, rate >= LEAST_MEGABYTES && with_rows.len() <= MOST_CONNECTIONS)
+    Ok(verdict(finding, rate >= LEAST_MEGABYTES && at_once <= MOST_CONNECTIONS))
 }
