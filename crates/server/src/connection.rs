@@ -1,6 +1,7 @@
-//! TLS and HTTP on an accepted socket.
+//! The listening socket, and TLS and HTTP on those that it accepts.
 
-use std::io::Cursor;
+use std::io::{self, Cursor};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
@@ -21,13 +22,16 @@ use crate::grpc::Executor;
 use crate::{StartError, opening};
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
-/// What each call may send before it is read. Hundreds of writers can fill theirs at once.
-const WINDOW_BYTES: u32 = 128 << 10;
+/// With the usual 128, writers that connect together wait a second for TCP to try again.
+const BACKLOG: u32 = 4096;
 const CALLS_PER_CONNECTION: u32 = 1000;
-/// A window bounds what a call sends in a round trip. So a few connections that have only one call
-/// get a wider one.
+/// What each call may send before it is read, and so in a round trip. Hundreds of writers can fill
+/// theirs at once, so only a few connections that have one call get the widest.
 const WIDE_WINDOW_BYTES: u32 = 512 << 10;
-const WIDE_CONNECTIONS: usize = 32;
+const WIDE_CONNECTIONS: usize = 16;
+const WINDOW_BYTES: u32 = 128 << 10;
+const USUAL_CONNECTIONS: usize = 64;
+const NARROW_WINDOW_BYTES: u32 = 64 << 10;
 
 /// A certificate and its key.
 #[derive(Clone)]
@@ -38,6 +42,7 @@ pub(crate) struct Acceptor {
     router: Router,
     tls: Option<Tls>,
     wide_places: Arc<Semaphore>,
+    usual_places: Arc<Semaphore>,
 }
 
 impl Tls {
@@ -59,7 +64,9 @@ impl Tls {
 
 impl Acceptor {
     pub(crate) fn new(router: Router, tls: Option<Tls>) -> Self {
-        Self { router, tls, wide_places: Semaphore::new(WIDE_CONNECTIONS).into() }
+        let [wide_places, usual_places] =
+            [WIDE_CONNECTIONS, USUAL_CONNECTIONS].map(|places| Semaphore::new(places).into());
+        Self { router, tls, wide_places, usual_places }
     }
 
     pub(crate) fn serve(&self, socket: TcpStream, watcher: Watcher) {
@@ -83,10 +90,14 @@ impl Acceptor {
         watcher: Watcher,
     ) {
         let (seen, has_one_call) = opening::read(&mut io).await;
-        let place = has_one_call.then(|| self.wide_places.try_acquire().ok()).flatten();
-        let http = match place {
-            Some(_) => http(WIDE_WINDOW_BYTES, 1),
-            None => http(WINDOW_BYTES, CALLS_PER_CONNECTION),
+        let (_place, http) = if has_one_call && let Ok(place) = self.wide_places.try_acquire() {
+            (Some(place), http(WIDE_WINDOW_BYTES, 1))
+        } else if seen.starts_with(opening::PREFACE)
+            && let Ok(place) = self.usual_places.try_acquire()
+        {
+            (Some(place), http(WINDOW_BYTES, CALLS_PER_CONNECTION))
+        } else {
+            (None, http(NARROW_WINDOW_BYTES, CALLS_PER_CONNECTION))
         };
         let (input, output) = tokio::io::split(io);
         let io = TokioIo::new(tokio::io::join(Cursor::new(seen).chain(input), output));
@@ -98,12 +109,28 @@ impl Acceptor {
     }
 }
 
+/// On the first of these addresses that is free.
+pub(crate) fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
+    let on = |&address: &SocketAddr| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // It allows a restart at once, but on Windows it would let another program take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    let mut outcome = Err(io::Error::other("it names no address"));
+    for address in addresses {
+        outcome = outcome.or_else(|_| on(address));
+    }
+    outcome
+}
+
 fn http(window_bytes: u32, calls: u32) -> Builder<Executor> {
     let mut http = Builder::new(Executor);
     http.http1().timer(TokioTimer::new());
     http.http2()
         .timer(TokioTimer::new())
-        .max_frame_size(window_bytes / 4)
+        .max_frame_size(window_bytes.min(WINDOW_BYTES) / 4)
         .initial_stream_window_size(window_bytes)
         // Enough for all its calls, or those that wait for memory would starve those that have it.
         .initial_connection_window_size(window_bytes * calls)
@@ -123,7 +150,7 @@ mod tests {
     use crate::opening::{ONE_CALL, PREFACE, SETTINGS_FRAME};
 
     #[tokio::test(start_paused = true)]
-    async fn only_a_few_connections_with_one_call_get_a_wide_window() {
+    async fn windows_narrow_as_connections_multiply() {
         let (acceptor, connections) = (Acceptor::new(Router::new(), None), GracefulShutdown::new());
         let mut open = Vec::new();
         let mut window_for = async |setting: [u8; 6]| {
@@ -145,6 +172,9 @@ mod tests {
         for _ in 0..WIDE_CONNECTIONS {
             assert_eq!(window_for(ONE_CALL).await, WIDE_WINDOW_BYTES);
         }
-        assert_eq!(window_for(ONE_CALL).await, WINDOW_BYTES);
+        for _ in 1..USUAL_CONNECTIONS {
+            assert_eq!(window_for(ONE_CALL).await, WINDOW_BYTES);
+        }
+        assert_eq!(window_for(ONE_CALL).await, NARROW_WINDOW_BYTES);
     }
 }

@@ -107,7 +107,7 @@ impl Server {
         // Clients are more often told 127.0.0.1 than ::1.
         candidates.sort_by_key(SocketAddr::is_ipv6);
         check_exposure(&candidates, &options)?;
-        let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;
+        let listener = connection::listen(&candidates).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         Ok(Self { address, listener, options, services: Services::default() })
     }
