@@ -10,8 +10,9 @@ use crate::body::{Body, Place, created_micros};
 use crate::error::Cause;
 use crate::{Error, Head, Mark};
 
-/// Up to this many free pages are left for later appends to fill.
-const SPARE_PAGES: i64 = 1024;
+/// Up to this many free pages are left for later appends to fill: 64 MiB, which is several
+/// compactions' worth. Giving pages back moves others, and holds up every commit meanwhile.
+const SPARE_PAGES: i64 = 16_384;
 
 type Files = Vec<String>;
 
