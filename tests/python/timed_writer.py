@@ -3,17 +3,19 @@
 import json
 import sys
 import time
+from datetime import UTC, datetime, timedelta
 
 import grpc
 from appends import default, message, serialized, writer_schema
 from google.cloud.bigquery_storage_v1 import BigQueryWriteClient, types, writer
 
 ROWS_PER_REQUEST = 5000
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-# Times and decimals stay text, which spares this side their parsing.
+# Decimals stay text, which spares this side their parsing.
 Event = message(
-    **dict.fromkeys(["id", "user_id"], "int64"),
-    **dict.fromkeys(["ts", "kind", "country", "session", "amount", "note"], "string"),
+    **dict.fromkeys(["id", "user_id", "ts"], "int64"),
+    **dict.fromkeys(["kind", "country", "session", "amount", "note"], "string"),
     **dict.fromkeys(["latency", "score"], "double"),
     **dict.fromkeys(["mobile", "ok"], "bool"),
 )
@@ -22,6 +24,8 @@ Event = message(
 def main(url, table, path):
     with open(path, encoding="utf-8") as lines:
         events = [json.loads(line) for line in lines]
+    for event in events:
+        event["ts"] = (datetime.fromisoformat(event["ts"]) - EPOCH) // timedelta(microseconds=1)
     channel = grpc.insecure_channel(url.removeprefix("http://"), [("grpc.enable_http_proxy", 0)])
     transport = BigQueryWriteClient.get_transport_class("grpc")(channel=channel)
     template = types.AppendRowsRequest(
