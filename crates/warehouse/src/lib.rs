@@ -17,6 +17,7 @@ mod keys;
 mod log;
 mod merge;
 mod nosql;
+mod overview;
 mod partition;
 mod patch;
 mod read;
@@ -46,8 +47,10 @@ use rowonce_store::{Node, Outcome, Store, Txn};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 
+pub use changes::GroupName;
 pub use data::{RowPage, RowRequest};
 pub use jobs::{QueryState, Upload};
+pub use overview::{RowTexts, StreamSummary, TableSummary, TextRow};
 pub use upkeep::Upkeep;
 pub use uploads::SharedUpload;
 

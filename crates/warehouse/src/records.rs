@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rowonce_append::stream::{Stream, StreamKind};
 use rowonce_rows::Schema;
 use rowonce_store::{Record, Txn, Version};
-use rowonce_transport::{Result, Settings};
+use rowonce_transport::{Page, Result, Settings};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ use crate::{Options, Warehouse, settings, store_status};
 pub(crate) const RETENTION_KEY: &str = "retention";
 /// Creating a table rewrites it, which is how deleting a dataset notices a new table.
 pub(crate) const CATALOG_KEY: &str = "catalog";
+pub(crate) const DATASETS_PREFIX: &str = "datasets/";
 pub(crate) const TABLES_PREFIX: &str = "tables/";
 pub(crate) const STAGINGS_PREFIX: &str = "stagings/";
 pub(crate) const SESSIONS_PREFIX: &str = "sessions/";
@@ -118,7 +119,7 @@ pub(crate) struct Read<T> {
 }
 
 pub(crate) fn datasets_prefix(project: &str) -> String {
-    format!("datasets/{project}/")
+    format!("{DATASETS_PREFIX}{project}/")
 }
 
 pub(crate) fn dataset_key(name: &DatasetName) -> String {
@@ -205,6 +206,20 @@ impl Warehouse {
         let records = self.store.list(prefix, &format!("{prefix}{after}"), limit).await;
         records.map_err(store_status)?.into_iter().map(Read::parse).collect()
     }
+
+    /// The same, with the `after` of the next page if there is one.
+    pub(crate) async fn read_paged<T: DeserializeOwned>(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Page<Read<T>>> {
+        let mut items = self.read_page(prefix, after, limit + 1).await?;
+        let has_more = items.len() > limit as usize;
+        items.truncate(limit as usize);
+        let next = items.last().filter(|_| has_more).map(|last| last.key[prefix.len()..].into());
+        Ok(Page { items, next })
+    }
 }
 
 impl<T> Read<T> {
@@ -228,7 +243,7 @@ impl<T> Read<T> {
         self.version = txn.id();
     }
 
-    fn parse(Record { key, version, value }: Record) -> Result<Self>
+    pub(crate) fn parse(Record { key, version, value }: Record) -> Result<Self>
     where
         T: DeserializeOwned,
     {

@@ -86,12 +86,16 @@ impl Warehouse {
     /// The count where that is cheap, and otherwise the number of positions, which is no less.
     pub(crate) async fn estimate_rows(&self, snapshot: &Snapshot) -> Result<u64> {
         let positions = snapshot.moment.rows - snapshot.start;
-        let bytes = self.store.head(&snapshot.log).await.map_err(store_status)?.bytes;
-        if positions > MAX_COUNTED_ROWS && bytes > MAX_COUNTED_BYTES {
+        if !self.is_cheap_to_merge(snapshot).await? {
             return Ok(positions);
         }
         // A damaged table can still be described. Reading it reports the damage.
         Ok(self.count(snapshot).await.unwrap_or(positions))
+    }
+
+    pub(crate) async fn is_cheap_to_merge(&self, snapshot: &Snapshot) -> Result<bool> {
+        let bytes = self.store.head(&snapshot.log).await.map_err(store_status)?.bytes;
+        Ok(snapshot.moment.rows - snapshot.start <= MAX_COUNTED_ROWS || bytes <= MAX_COUNTED_BYTES)
     }
 
     /// Tells a snapshot that has gone from one that is damaged.

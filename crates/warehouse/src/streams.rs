@@ -230,21 +230,24 @@ impl OpenStream {
     }
 
     fn describe(&self, view: WriteStreamView) -> WriteStream {
-        let r#type = match self.record.state.kind() {
-            StreamKind::Default | StreamKind::Committed => Type::Committed,
-            StreamKind::Pending => Type::Pending,
-            StreamKind::Buffered => Type::Buffered,
-        };
         let location = self.table.settings.get("location").and_then(|at| at.as_str());
         WriteStream {
             name: self.name.to_string(),
-            r#type: r#type.into(),
+            r#type: stream_type(self.record.state.kind()).into(),
             create_time: Some(timestamp(self.record.created_micros)),
             commit_time: self.record.committed_micros.map(timestamp),
             table_schema: (view == WriteStreamView::Full).then(|| (&self.table.schema).into()),
             write_mode: WriteMode::Insert.into(),
             location: location.unwrap_or(DEFAULT_LOCATION).to_lowercase(),
         }
+    }
+}
+
+pub(crate) fn stream_type(kind: StreamKind) -> Type {
+    match kind {
+        StreamKind::Default | StreamKind::Committed => Type::Committed,
+        StreamKind::Pending => Type::Pending,
+        StreamKind::Buffered => Type::Buffered,
     }
 }
 

@@ -6,6 +6,7 @@
 mod cache;
 mod calls;
 mod feed;
+mod lag;
 mod poll;
 mod report;
 mod saving;
@@ -13,6 +14,7 @@ mod seal;
 mod subscription;
 mod window;
 
+pub use lag::GroupName;
 use parking_lot::Mutex;
 use rowonce_group::coordinator::{self, Observer, check_group_id};
 use rowonce_wire::DatasetName;
@@ -66,7 +68,11 @@ impl Warehouse {
 
 fn group_key(compartment: &DatasetName, id: &str) -> Result<String> {
     check_group_id(id)?;
-    Ok(format!("{GROUPS_PREFIX}{}/{}/{id}", compartment.project(), compartment.id()))
+    Ok(key_of(compartment, id))
+}
+
+fn key_of(compartment: &DatasetName, id: &str) -> String {
+    format!("{GROUPS_PREFIX}{}/{}/{id}", compartment.project(), compartment.id())
 }
 
 fn now_ms() -> u64 {

@@ -2,11 +2,12 @@
 
 use rowonce_group::coordinator::{Membership, Table};
 use rowonce_rows::Schema;
+use rowonce_transport::Page;
 use rowonce_wire::nosql::{Error, Fault, GroupInfo, GroupMember, GroupTable, Response};
 
 use super::poll::backlog;
 use super::subscription::Subscription;
-use super::{GROUPS_PREFIX, Group, now_ms};
+use super::{GROUPS_PREFIX, Group, GroupName, key_of, now_ms};
 use crate::Warehouse;
 use crate::log::LogReader;
 use crate::log::columns::{Extra, log_schema, positions};
@@ -25,6 +26,24 @@ struct Standing {
 }
 
 impl Warehouse {
+    /// A page of a project's groups.
+    pub async fn groups(&self, project: &str, token: &str, limit: u32) -> Result<Page<GroupInfo>> {
+        let page = self.read_paged(&format!("{GROUPS_PREFIX}{project}/"), token, limit).await?;
+        let mut items = Vec::new();
+        for group in page.items {
+            items.push(self.report(group).await?);
+        }
+        Ok(Page { items, next: page.next })
+    }
+
+    /// One group, if it exists.
+    pub async fn group(&self, (compartment, id): &GroupName) -> Result<Option<GroupInfo>> {
+        match self.read(&key_of(compartment, id)).await? {
+            Some(group) => self.report(group).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     pub(super) async fn list_groups(
         &self,
         project: &str,
@@ -125,7 +144,7 @@ impl Warehouse {
 }
 
 /// The compartment and the id, which may itself have slashes.
-fn split_key(key: &str) -> (&str, &str) {
+pub(super) fn split_key(key: &str) -> (&str, &str) {
     let mut parts = key.splitn(4, '/').skip(2);
     (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
 }

@@ -4,6 +4,7 @@
 
 mod changes;
 mod model;
+mod overview;
 mod reader;
 #[path = "../../tests/it/sessions.rs"]
 mod sessions;

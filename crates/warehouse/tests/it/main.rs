@@ -12,6 +12,7 @@ mod nosql_rows;
 mod nosql_support;
 mod nosql_tables;
 mod nosql_values;
+mod overview;
 mod proto_rows;
 mod reads;
 mod restrictions;
