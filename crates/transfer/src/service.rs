@@ -9,11 +9,13 @@ use prost::{Message, Name};
 use rowonce_api::lease::Leases;
 use rowonce_api::{Result, Sealed, SecretKey, invalid};
 use rowonce_client::{Client, Ledger};
+use rowonce_wire::transfer::TransferConfig;
 use rowonce_wire::{Code, Status};
 
 use crate::catalog::Catalog;
 use crate::engine::{Presence, Webhook};
-use crate::source::Source;
+use crate::scheduler::Timing;
+use crate::source::{Rules, Source};
 use crate::store::{SavedConfig, SavedGrant, Store, key};
 use crate::time::Micros;
 
@@ -105,6 +107,26 @@ impl Transfers {
         let answer =
             self.call(Q::NAME.trim_end_matches("Request"), request.encode_to_vec()).await?;
         A::decode(&answer[..]).map_err(invalid)
+    }
+
+    /// What a data source's metadata does not say, such as which parameters are secret.
+    pub fn rules(&self, source: &str) -> Result<&Rules> {
+        Ok(&self.0.catalog.get(source)?.rules)
+    }
+
+    /// The next times of a config's schedule, if it were saved now. One with a name is an edit.
+    pub async fn next_runs(&self, config: &TransferConfig, count: usize) -> Result<Vec<Timestamp>> {
+        self.0.next_runs(config, count).await
+    }
+
+    /// Why each value of a config that is wrong by itself would be refused. Saving tells only one.
+    pub fn flaws(&self, project: &str, config: &TransferConfig) -> Vec<Status> {
+        self.0.flaws(project, config)
+    }
+
+    /// Moves what `schedule_options_v2` says into `schedule` and `schedule_options`.
+    pub fn flatten_schedule(config: &mut TransferConfig) {
+        Timing::convert(config, false);
     }
 
     /// Fires slots, does runs and reports them until `stop`. Runs that are cut short then stay

@@ -156,7 +156,7 @@ impl Service {
         )
     }
 
-    fn firing_timetable(&self, saved: &SavedConfig) -> Result<Option<Timetable>> {
+    pub(super) fn firing_timetable(&self, saved: &SavedConfig) -> Result<Option<Timetable>> {
         Ok(self.timetable(saved)?.filter(|_| !saved.config.disabled))
     }
 

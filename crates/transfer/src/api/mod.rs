@@ -2,6 +2,7 @@
 
 mod configs;
 mod dataset;
+mod form;
 mod grants;
 mod lists;
 mod runs;

@@ -77,7 +77,7 @@ impl Entry {
         Ok(())
     }
 
-    fn check_value(
+    pub(crate) fn check_value(
         &self,
         parameter: &DataSourceParameter,
         value: &Value,

@@ -159,7 +159,7 @@ impl Timetable {
     }
 
     /// The first slot at or after a time.
-    pub(super) fn first_from(&self, from: Micros) -> Option<Micros> {
+    pub(crate) fn first_from(&self, from: Micros) -> Option<Micros> {
         let slot = self.schedule.runs(instant(self.anchor), instant(from)).next()?.as_microsecond();
         self.end.is_none_or(|end| slot < end).then_some(slot)
     }
