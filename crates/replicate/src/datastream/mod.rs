@@ -25,7 +25,7 @@ mod validation;
 
 use std::sync::Arc;
 
-use prost::Name;
+use prost::{Message, Name};
 use prost_types::Timestamp;
 pub use rowonce_api::SecretKey;
 use rowonce_api::lease::Leases;
@@ -33,7 +33,7 @@ use rowonce_api::{Result, Sealed, excerpt, invalid, reflect, refused, required, 
 use rowonce_client::{Checkpoints, Client};
 use rowonce_wire::{Code, Status};
 
-use crate::state::now_nanos;
+use crate::state::{State, StateError, now_nanos};
 
 /// The API of one store. Cheap to clone.
 #[derive(Clone)]
@@ -98,6 +98,24 @@ impl Datastream {
         call.await.map_err(|error| Status::new(Code::Internal, error))?
     }
 
+    /// The same with messages. The method is the one that the request is named after.
+    pub async fn ask<Q: Name, A: Message + Default>(&self, request: Q) -> Result<A> {
+        let method = Q::NAME.trim_end_matches("Request");
+        A::decode(&self.call(method, request.encode_to_vec()).await?[..]).map_err(invalid)
+    }
+
+    /// The names of the store's streams that are no resources of this API, but commands' own.
+    pub async fn other_streams(&self) -> Result<Vec<String>> {
+        let mut names = State::names(&*self.0.records.0).await?;
+        names.retain(|name| !name.starts_with("projects/"));
+        Ok(names)
+    }
+
+    /// The objects and the status of a stream of either kind.
+    pub fn state(&self, stream: &str) -> State {
+        self.0.records.state(stream)
+    }
+
     /// Drains the streams. They stay RUNNING, so the next [`Self::open`] resumes them.
     pub async fn shutdown(&self) {
         self.0.supervisor.shutdown().await;
@@ -145,6 +163,17 @@ impl Api {
             "ListLocations" => list_locations,
             "GetLocation" => get_location,
         })
+    }
+}
+
+impl From<StateError> for Status {
+    fn from(error: StateError) -> Self {
+        match error {
+            StateError::NoObject(_) => Self::new(Code::NotFound, error),
+            StateError::Refused(_) => refused(error),
+            StateError::BadFilter(_) => invalid(error),
+            _ => Self::new(Code::Unavailable, error),
+        }
     }
 }
 

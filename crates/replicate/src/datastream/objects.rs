@@ -7,10 +7,9 @@ use rowonce_wire::datastream::{
     StartBackfillJobResponse, StopBackfillJobRequest, StopBackfillJobResponse, Stream,
     StreamObject, backfill_job,
 };
-use rowonce_wire::{Code, Status};
 
 use super::page::Listing;
-use super::{Api, Result, destination, excerpt, invalid, name, plan, refused, timestamp, tree};
+use super::{Api, Result, destination, excerpt, invalid, name, plan, timestamp, tree};
 use crate::filter::Filter;
 use crate::state::{Job, JobState, Object, Problem, StateError, Trigger};
 
@@ -22,11 +21,10 @@ impl Api {
         let ListStreamObjectsRequest { parent, page_size, page_token } = request;
         let (stream, state) = (self.stream(&parent).await?, self.records.state(&parent));
         let listing = Listing { parent, page_size, page_token, ..<_>::default() };
-        let (ids, next_page_token) =
-            listing.page_of_ids(state.object_ids().await.map_err(state_status)?)?;
+        let (ids, next_page_token) = listing.page_of_ids(state.object_ids().await?)?;
         let mut stream_objects = Vec::new();
         for id in ids {
-            let object = state.object(&id).await.map_err(state_status)?;
+            let object = state.object(&id).await?;
             stream_objects.extend(object.map(|it| public(&stream, &it)).transpose()?);
         }
         Ok(ListStreamObjectsResponse { stream_objects, next_page_token })
@@ -55,12 +53,7 @@ impl Api {
         let clause = request.event_filter.and_then(|it| it.filter);
         let filter = clause.map(|Clause::SqlWhereClause(text)| Filter::parse(&text)).transpose();
         let filter = filter.map_err(|error| invalid(format_args!("sqlWhereClause: {error}")))?;
-        let object = self
-            .records
-            .state(&stream.name)
-            .start_backfill(id, filter)
-            .await
-            .map_err(state_status)?;
+        let object = self.records.state(&stream.name).start_backfill(id, filter).await?;
         Ok(StartBackfillJobResponse { object: Some(public(&stream, &object)?) })
     }
 
@@ -69,8 +62,7 @@ impl Api {
         request: StopBackfillJobRequest,
     ) -> Result<StopBackfillJobResponse> {
         let (stream, id) = self.stream_of(&request.object).await?;
-        let object =
-            self.records.state(&stream.name).stop_backfill(id).await.map_err(state_status)?;
+        let object = self.records.state(&stream.name).stop_backfill(id).await?;
         Ok(StopBackfillJobResponse { object: Some(public(&stream, &object)?) })
     }
 
@@ -81,17 +73,8 @@ impl Api {
     }
 
     async fn object(&self, stream: &Stream, id: &str, called: &str) -> Result<StreamObject> {
-        let object = self.records.state(&stream.name).object(id).await.map_err(state_status)?;
-        public(stream, &object.ok_or_else(|| state_status(StateError::NoObject(called.into())))?)
-    }
-}
-
-pub(super) fn state_status(error: StateError) -> Status {
-    match error {
-        StateError::NoObject(_) => Status::new(Code::NotFound, error),
-        StateError::Refused(_) => refused(error),
-        StateError::BadFilter(_) => invalid(error),
-        _ => Status::new(Code::Unavailable, error),
+        let object = self.records.state(&stream.name).object(id).await?;
+        public(stream, &object.ok_or_else(|| StateError::NoObject(called.into()))?)
     }
 }
 

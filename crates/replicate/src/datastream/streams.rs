@@ -11,7 +11,6 @@ use rowonce_wire::longrunning::Operation;
 
 use super::connection::Database;
 use super::life::{self, Move};
-use super::objects::state_status;
 use super::operations::{Progress, Turn};
 use super::page::Listing;
 use super::plan::{self, Plan};
@@ -76,7 +75,7 @@ impl Api {
             }
             if !validate_only {
                 // A crash may have cut off the deletion of an earlier stream with this name.
-                records.state(&stream.name).erase().await.map_err(state_status)?;
+                records.state(&stream.name).erase().await?;
                 let _references = api.hold_references().await?;
                 api.check_profiles(&plan).await?;
                 records.insert(&stream.name, &stream).await?;
@@ -108,9 +107,8 @@ impl Api {
         };
         let stream = edited(&old, wanted);
         let (plan, before) = (self.plan(&stream).await?, Plan::new(&old)?);
-        let has_run =
-            self.records.state(&stream.name).stream().await.map_err(state_status)?.is_some()
-                || old.state() != State::NotStarted;
+        let has_run = self.records.state(&stream.name).stream().await?.is_some()
+            || old.state() != State::NotStarted;
         if has_run && (plan.database, plan.spec.mode) != (before.database, before.spec.mode) {
             return Err(refused(
                 "a stream that has run cannot change its kind of source, nor between merge and \
@@ -154,7 +152,7 @@ impl Api {
         let delete = async move {
             records.remove::<Stream>(&name).await?;
             api.restart(&name).await;
-            records.state(&name).erase().await.map_err(state_status)
+            records.state(&name).erase().await.map_err(Into::into)
         };
         turn.run(delete).await
     }

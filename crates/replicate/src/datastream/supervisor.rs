@@ -192,7 +192,7 @@ impl Api {
         tokio::select! {
             biased;
             Some(()) = OptionFuture::from(lease.map(Lease::lost)) => Ok(Some(Ok(()))),
-            outcome = replicator.run(Until::Stopped, end) => Ok(Some(outcome)),
+            outcome = replicator.run_in_view(Until::Stopped, end) => Ok(Some(outcome)),
             never = post.mirror(&name, &replicator) => match never {},
         }
     }

@@ -8,6 +8,7 @@ mod apply;
 mod backfill;
 pub(crate) mod catalog;
 pub(crate) mod layout;
+mod pulse;
 mod session;
 mod settle;
 mod sink;

@@ -2,12 +2,14 @@
 
 use rowonce_rows::RowError;
 use rowonce_wire::Code;
+use serde::{Deserialize, Serialize};
 
 use crate::source::{self, ErrorKind};
 use crate::state::{Problem, StateError};
 
 /// How a stream is doing. The counts are those of this run.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Status {
     /// Whether it is reading its source.
@@ -25,7 +27,7 @@ pub struct Status {
 }
 
 /// Whether a stream is reading its source.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     /// It has not reached the log yet.
     #[default]

@@ -115,7 +115,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         is_interrupted = true;
     };
     let outcome = tokio::select! {
-        outcome = replicator.run(until, stop) => outcome,
+        outcome = replicator.run_in_view(until, stop) => outcome,
         never = progress.follow() => never,
     };
     let objects = progress.finish().await?;
