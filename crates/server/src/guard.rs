@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN};
+use http::header::{AUTHORIZATION, AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
 use http::uri::Authority;
 use rowonce_transport::remote::to_tonic;
 use rowonce_wire::{Code, Status};
@@ -29,7 +29,15 @@ impl Guard {
         Self { tokens: options.tokens.clone(), checks_host }
     }
 
-    fn check(&self, request: &Request) -> Result<(), Status> {
+    pub(crate) fn tokens(&self) -> &[String] {
+        &self.tokens
+    }
+
+    pub(crate) fn is_token(&self, text: &str) -> bool {
+        self.tokens.iter().any(|ours| ours.as_bytes().ct_eq(text.trim().as_bytes()).into())
+    }
+
+    pub(crate) fn check(&self, request: &Request) -> Result<(), Status> {
         match self.tokens.is_empty() {
             _ if operate::is_health_check(request.uri().path()) => Ok(()),
             true => self.refuse_web_pages(request),
@@ -38,11 +46,8 @@ impl Guard {
     }
 
     fn check_token(&self, request: &Request) -> Result<(), Status> {
-        let is_ours = |token: &str| {
-            self.tokens.iter().any(|ours| ours.as_bytes().ct_eq(token.trim().as_bytes()).into())
-        };
         let problem = match token(request) {
-            Some(token) if is_ours(&token) => return Ok(()),
+            Some(token) if self.is_token(&token) => return Ok(()),
             Some(_) => "the token is not this server's; check that it is the current one",
             None if nosql::is_route(request) => {
                 "this server needs its token; send it as a bearer token, or log in with any user \
@@ -59,20 +64,31 @@ impl Guard {
     /// A page on another site sends its `Origin`. One whose name was rebound to this machine sends
     /// that name as `Host`.
     fn refuse_web_pages(&self, request: &Request) -> Result<(), Status> {
-        let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
-        let host = request.uri().authority().map(Authority::as_str).or(header(HOST));
         // Browsers speak no HTTP/2 without TLS, and gRPC clients send all kinds of authority.
         let may_be_rebound = self.checks_host && request.version() < http::Version::HTTP_2;
-        let problem =
-            if header(ORIGIN).is_some_and(|it| it.split_once("://").map(|it| it.1) != host) {
-                "requests from web pages on other sites are refused"
-            } else if may_be_rebound && host.is_some_and(|host| !is_this_machine(host)) {
-                "this server answers only to localhost or its address; use that in the URL"
-            } else {
-                return Ok(());
-            };
+        let problem = if is_own_origin(request) == Some(false) {
+            "requests from web pages on other sites are refused"
+        } else if may_be_rebound && host(request).is_some_and(|host| !is_this_machine(host)) {
+            "this server answers only to localhost or its address; use that in the URL"
+        } else {
+            return Ok(());
+        };
         Err(Status::new(Code::PermissionDenied, problem))
     }
+}
+
+/// What the caller knows this server as, with its port.
+pub(crate) fn host(request: &Request) -> Option<&str> {
+    request.uri().authority().map(Authority::as_str).or(header(request, HOST))
+}
+
+/// Whether the page that sent a request is this server's, if the request names a page.
+pub(crate) fn is_own_origin(request: &Request) -> Option<bool> {
+    Some(header(request, ORIGIN)?.split_once("://").map(|it| it.1) == host(request))
+}
+
+pub(crate) fn header(request: &Request, name: impl AsHeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or("?"))
 }
 
 /// A bearer token, or the password of a NoSQL login.

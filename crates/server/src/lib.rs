@@ -1,9 +1,10 @@
-//! gRPC, REST and NSON on one port. Internal to rowonce: its API may change.
+//! gRPC, REST, NSON and the console on one port. Internal to rowonce: its API may change.
 //!
 //! The server has no rules of its own. It translates each call for a [`Warehouse`], a
 //! [`Datastream`] or [`Transfers`].
 
 mod connection;
+mod console;
 mod grpc;
 mod guard;
 mod metrics;
@@ -24,6 +25,7 @@ use axum::Router;
 use axum::middleware::from_fn_with_state;
 use connection::Acceptor;
 pub use connection::Tls;
+use console::Console;
 use hyper_util::server::graceful::GracefulShutdown;
 use metrics::Metrics;
 use rowonce_replicate::datastream::Datastream;
@@ -46,6 +48,7 @@ pub struct Server {
     address: SocketAddr,
     options: Options,
     services: Services,
+    console: Console,
 }
 
 /// Who may call a server, and how.
@@ -61,6 +64,8 @@ pub struct Options {
     pub faults: bool,
     /// The project of a NoSQL request that names none, if it is not the warehouse's default.
     pub project: Option<String>,
+    /// Whether streams and transfers write to other tables than its own.
+    pub writes_elsewhere: bool,
 }
 
 /// Why a server cannot start.
@@ -86,6 +91,7 @@ struct Shared {
     /// The same, with any scripted faults.
     backend: Backend,
     services: Services,
+    console: Console,
     scheme: &'static str,
     uploads: rest::Uploads,
     loading: tokio::sync::Mutex<()>,
@@ -109,18 +115,21 @@ impl Server {
         check_exposure(&candidates, &options)?;
         let listener = connection::listen(&candidates).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        Ok(Self { address, listener, options, services: Services::default() })
+        let console = Console::new(options.writes_elsewhere);
+        Ok(Self { address, listener, options, services: Services::default(), console })
     }
 
     /// Serves Datastream's API too.
     pub fn with_datastream(mut self, datastream: Datastream) -> Self {
-        self.services.add(&Datastream::SERVICES, datastream);
+        self.services.add(&Datastream::SERVICES, datastream.clone());
+        self.console.datastream = Some(datastream);
         self
     }
 
     /// Serves the Data Transfer Service's API too.
     pub fn with_transfers(mut self, transfers: Transfers) -> Self {
-        self.services.add(&Transfers::SERVICES, transfers);
+        self.services.add(&Transfers::SERVICES, transfers.clone());
+        self.console.transfers = Some(transfers);
         self
     }
 
@@ -149,6 +158,7 @@ impl Server {
             warehouse,
             scheme: self.scheme(),
             services: self.services,
+            console: self.console,
             uploads: <_>::default(),
             loading: <_>::default(),
             guard: guard::Guard::new(self.address, &self.options),
@@ -159,6 +169,7 @@ impl Server {
             project: self.options.project,
             draining,
         });
+        tokio::spawn(console::sample_lags(app.clone()));
         let acceptor = Acceptor::new(router(app), self.options.tls);
         let (connections, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
         loop {
@@ -208,6 +219,8 @@ fn router(app: App) -> Router {
         .fallback(guard::unknown_route)
         .method_not_allowed_fallback(guard::unknown_route)
         .layer(from_fn_with_state(app.clone(), guard::admit))
+        // Outside that layer, which must never take the console's cookie for a token.
+        .merge(console::routes())
         .with_state(app)
 }
 

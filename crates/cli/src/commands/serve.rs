@@ -20,7 +20,7 @@ use crate::{cluster, duration, output, signal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The address for gRPC, REST and NoSQL. Port 0 picks a free one
+    /// The address for gRPC, REST, NoSQL and the console. Port 0 picks a free one
     #[arg(long, env = "ROWONCE_LISTEN", value_name = "HOST:PORT")]
     #[arg(default_value = "127.0.0.1:9050")]
     listen: String,
@@ -76,6 +76,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         tls,
         faults: args.faults,
         project: global.project.clone().filter(|project| !project.is_empty()),
+        writes_elsewhere: !global.is_local(),
     };
     let server = Server::bind(&args.listen, options).await?;
     let scratch = args.ephemeral.then(|| TempDir::with_prefix("rowonce-")).transpose();

@@ -5,6 +5,7 @@ mod add_columns;
 mod backup;
 mod bad_input;
 mod buckets;
+mod console;
 mod crash;
 mod crash_groups;
 mod damage;

@@ -12,7 +12,7 @@ const HOST: &str = "Host: localhost";
 const DATASETS: &str = "/bigquery/v2/projects/p/datasets";
 
 /// The HTTP status and the rest of the response.
-fn http(server: &Server, request: &str, headers: &str, body: &str) -> (u16, String) {
+pub(crate) fn http(server: &Server, request: &str, headers: &str, body: &str) -> (u16, String) {
     let mut socket = TcpStream::connect(server.address()).unwrap();
     let framing = format!("Connection: close\r\nContent-Length: {}", body.len());
     write!(socket, "{request} HTTP/1.1\r\n{headers}\r\n{framing}\r\n\r\n{body}").unwrap();
