@@ -22,6 +22,17 @@ pub use postgres::{Postgres, PostgresBuilder};
 pub const PACKAGES: &[&Package] =
     &[&postgres::PACKAGE, &mysql::MYSQL, &mysql::MARIADB, &minio::PACKAGE, &azurite::PACKAGE];
 
+/// The browser of the console's tests, which start it themselves.
+pub const CHROMIUM: Package = Package {
+    name: "chromium",
+    programs: &["chromium"],
+    folders: &[],
+    accepts: |_| true,
+    conda: &[],
+    debian: &["chromium"],
+    npm: &[],
+};
+
 /// The peer of a benchmark, which starts it itself.
 pub const NATS: Package = Package {
     name: "nats",

@@ -3,20 +3,26 @@
 use std::io;
 use std::process::ExitCode;
 
-use rowonce_testbed::{Azurite, Flavor, Minio, Mysql, PACKAGES, Postgres};
+use rowonce_testbed::{Azurite, CHROMIUM, Flavor, Minio, Mysql, PACKAGES, Postgres};
 
 const USAGE: &str = "\
 usage: rowonce-testbed install    install the servers, and print `NAME: why` for each that cannot be
+       rowonce-testbed chromium   install the browser, and print its path
        rowonce-testbed SERVER     print a new database's or bucket's URL, and serve it until the input
-                                  closes. A bucket's is followed by its `VARIABLE=value` words";
+                                  closes. A bucket's is followed by its `VARIABLE=value` words.
+                                  postgres runs each line of the input, and answers `done`";
 
 fn main() -> ExitCode {
     match std::env::args().nth(1).as_deref() {
         Some("install") => install(),
-        Some("postgres") => {
-            let server = Postgres::start();
-            serve(&server.url(&server.create_database()));
-        }
+        Some("chromium") => match CHROMIUM.install() {
+            Ok(folder) => println!("{}", folder.join(CHROMIUM.name).display()),
+            Err(error) => {
+                eprintln!("{error:#}");
+                return ExitCode::FAILURE;
+            }
+        },
+        Some("postgres") => serve_postgres(),
         Some(name @ ("mysql" | "mariadb")) => {
             let server =
                 Mysql::start(if name == "mysql" { Flavor::Mysql } else { Flavor::Mariadb });
@@ -44,6 +50,16 @@ fn install() {
         if let Err(error) = package.install() {
             println!("{}: {}", package.name, format!("{error:#}").replace('\n', " "));
         }
+    }
+}
+
+fn serve_postgres() {
+    let server = Postgres::start();
+    let database = server.create_database();
+    println!("{}", server.url(&database));
+    for line in io::stdin().lines().map_while(Result::ok) {
+        server.sql(&database, &line);
+        println!("done");
     }
 }
 

@@ -1,4 +1,4 @@
-//! The Node packages that hold Google's clients and the linter.
+//! The Node packages that hold Google's clients, the browser's driver and the linter.
 
 use std::fs;
 use std::path::Path;

@@ -1,13 +1,15 @@
 //! `cargo xtask test`
 
 use std::env;
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::node::Node;
 use crate::python::Python;
 use crate::shell::{self, cargo};
 
+const CHROMIUM: &str = "ROWONCE_CHROMIUM";
 const EXAMPLES: &[&str] =
     &["consumer", "exactly_once", "group_by_hand", "plain_threads", "service"];
 
@@ -48,11 +50,34 @@ pub(crate) fn run() -> Result<()> {
         Err(error) => left_out.push(format!("Google's Python clients ({error:#})")),
     }
     match Node::install() {
-        Ok(node) => shell::run(node.npm("test --silent").env("ROWONCE_BINARY", built("rowonce")))?,
-        Err(error) => left_out.push(format!("Google's Node clients ({error:#})")),
+        Ok(node) => {
+            shell::run(node.npm("test --silent").env("ROWONCE_BINARY", built("rowonce")))?;
+            match chromium(&built("rowonce-testbed")) {
+                Ok(chromium) => {
+                    let mut console = node.npm("run --silent console");
+                    console.env(CHROMIUM, chromium).env("ROWONCE_BINARY", built("rowonce"));
+                    // Without the testbed, the tests that need it are skipped.
+                    if missing.iter().all(|(server, _)| *server != "postgres") {
+                        console.env("ROWONCE_TESTBED", built("rowonce-testbed"));
+                    }
+                    shell::run(&mut console)?;
+                }
+                Err(error) => left_out.push(format!("the console in a browser ({error:#})")),
+            }
+        }
+        Err(error) => {
+            left_out.push(format!("Google's Node clients, and the console ({error:#})"));
+        }
     }
 
     left_out.iter().for_each(|suite| eprintln!("Left out: {suite}"));
     ensure!(left_out.is_empty() || env::var_os("CI").is_none(), "CI must run every suite");
     Ok(())
+}
+
+fn chromium(testbed: &Path) -> Result<String> {
+    let installed = |_| shell::read(&mut shell::command(testbed, "chromium"));
+    let path = env::var(CHROMIUM).or_else(installed);
+    let path = path.with_context(|| format!("put chromium on PATH, or name it in {CHROMIUM}"))?;
+    Ok(path.trim_end().into())
 }
