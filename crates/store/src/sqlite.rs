@@ -22,9 +22,12 @@ pub(crate) struct Sqlite {
     file: PathBuf,
 }
 
+/// With the connection that opened it, which is fit for more.
+type Opened = (Sqlite, Box<dyn Db>);
+
 impl Sqlite {
-    /// Creates the tables of a new store. The connection that it used is fit for more.
-    pub(crate) fn open(directory: &Path) -> Result<(Self, Box<dyn Db>), Cause> {
+    /// Creates the tables of a new store.
+    pub(crate) fn open(directory: &Path) -> Result<Opened, Cause> {
         create_directory(directory)?;
         // Absolute, since SQLite would read a path that starts with `file:` as a URI.
         let sqlite = Self { file: std::path::absolute(directory)?.join(FILE) };
@@ -44,7 +47,7 @@ impl Sqlite {
     }
 
     /// Opens a store that may not be written, and leaves no trace in it. `None` if it may be.
-    pub(crate) fn open_read_only(directory: &Path) -> Result<Option<(Self, Box<dyn Db>)>, Cause> {
+    pub(crate) fn open_read_only(directory: &Path) -> Result<Option<Opened>, Cause> {
         let file = std::path::absolute(directory)?.join(FILE);
         if is_writable(directory, &file)? {
             return Ok(None);
