@@ -9,7 +9,9 @@ mod instructions;
 mod layers;
 mod lint;
 mod node;
+mod package;
 mod python;
+mod readme;
 mod shell;
 mod simulate;
 mod test;
@@ -33,6 +35,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Build each feature alone, and use the binary and the library from outside the checkout
+    Package(package::Args),
     /// Measure rowonce beside its peers, and fail if a target is missed
     Bench(bench::Args),
     /// Count the encoders' instructions per row, and fail if one costs over 5% more than recorded
@@ -57,6 +61,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Lint => lint::run(),
         Task::Layers => layers::run(),
         Task::Codegen { check } => codegen::run(check),
+        Task::Package(args) => package::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Instructions(args) => instructions::run(&args),
         Task::Simulate(args) => simulate::run(&args),

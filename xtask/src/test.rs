@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::node::Node;
 use crate::python::Python;
+use crate::readme;
 use crate::shell::{self, cargo};
 
 const CHROMIUM: &str = "ROWONCE_CHROMIUM";
@@ -31,6 +32,8 @@ pub(crate) fn run() -> Result<()> {
     for example in EXAMPLES {
         shell::run(&mut shell::command(built(&format!("examples/{example}")), ""))?;
     }
+    readme::program()?;
+    readme::check(&mut shell::command(built("examples/readme"), ""))?;
 
     match missing.iter().find(|(server, _)| ["postgres", "minio"].contains(server)) {
         Some((server, _)) => left_out.push(format!("the fault harness (it needs {server})")),

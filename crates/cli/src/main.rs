@@ -5,6 +5,7 @@ mod cluster;
 mod commands;
 mod database;
 mod duration;
+mod examples;
 mod follow;
 mod global;
 mod grid;
@@ -17,29 +18,21 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    backup, cat, check, compact, groups, load, ls, objects, pipe, replicate, rm, schedule,
-    selftest, serve, show, tail, transfer, verify,
+    backup, cat, check, compact, completions, groups, load, ls, objects, pipe, replicate, rm,
+    schedule, selftest, serve, show, tail, transfer, verify,
 };
 use global::Global;
 use rowonce::load::{InputError, LoadError};
 
 /// Moves rows into BigQuery tables exactly once
 #[derive(Parser)]
-#[command(name = "rowonce", version, after_help = EXAMPLES)]
+#[command(name = "rowonce", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
     global: Global,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  rowonce load shop.orders orders.csv
-  rowonce cat shop.orders --limit 10
-  rowonce tail shop.orders --from earliest
-  rowonce replicate postgres://app@db/shop shop
-  rowonce serve";
 
 #[derive(Subcommand)]
 enum Command {
@@ -81,6 +74,8 @@ enum Command {
     Serve(serve::Args),
     /// Write a few rows in each mode to a destination, and check what it stores
     Selftest(selftest::Args),
+    /// Print the script with which a shell completes commands and flags
+    Completions(completions::Args),
 }
 
 /// Arguments that are wrong whatever the files and tables hold.
@@ -110,7 +105,8 @@ fn main() -> ExitCode {
 }
 
 fn parse() -> Cli {
-    let matches = Cli::command().get_matches_from(with_dashes(std::env::args_os()));
+    let matches =
+        examples::add_to(Cli::command()).get_matches_from(with_dashes(std::env::args_os()));
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Some((_, matches)) = matches.subcommand() {
         cli.global.note_typed(matches);
@@ -138,6 +134,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<()> {
         Command::Restore(args) => backup::restore(args, &global).await,
         Command::Check(args) => check::run(args, &global).await,
         Command::Selftest(args) => selftest::run(args, &global).await,
+        Command::Completions(args) => completions::run(args),
         Command::Serve(args) => serve::run(args, &global).await,
     }
 }

@@ -117,14 +117,18 @@ impl User {
 async fn filled_minio() -> (Minio, String, impl ObjectStore) {
     let server = Minio::start();
     let bucket = server.create_bucket();
+    let store = minio_client(&server, &bucket);
+    fill(&store).await;
+    (server, bucket, store)
+}
+
+pub(crate) fn minio_client(server: &Minio, bucket: &str) -> impl ObjectStore + use<> {
     let builder = (server.variables().into_iter())
         .fold(AmazonS3Builder::new(), |it, (key, value)| {
             it.with_config(key.to_lowercase().parse().unwrap(), value)
         });
     install_provider();
-    let store = builder.with_bucket_name(&bucket).build().unwrap();
-    fill(&store).await;
-    (server, bucket, store)
+    builder.with_bucket_name(bucket).build().unwrap()
 }
 
 async fn fill(store: &dyn ObjectStore) {

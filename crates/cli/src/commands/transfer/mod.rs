@@ -20,7 +20,6 @@ use crate::grid::Grid;
 use crate::output;
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,
@@ -28,20 +27,13 @@ pub(crate) struct Args {
     settings: Settings,
 }
 
-const EXAMPLES: &str = "\
-CONFIG is a config's display name, id or resource name.
-
-Examples:
-  rowonce transfer sources local_files
-  rowonce transfer create local_files shop --name orders --schedule 'every day 02:00' \\
-      -p data_path='/srv/drop/*.csv' -p destination_table_name_template=orders
-  rowonce transfer run orders --wait
-  rowonce transfer logs orders";
-
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the data sources, or describe the parameters of one
-    Sources { source: Option<String> },
+    Sources {
+        /// A data source's id
+        source: Option<String>,
+    },
     /// Create a config
     Create(configs::Create),
     /// List the configs
