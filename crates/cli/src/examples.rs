@@ -99,7 +99,7 @@ mod tests {
     #[test]
     fn every_example_parses() {
         for example in EXAMPLES {
-            let words = shlex::split(&format!("rowonce {example}")).unwrap();
+            let words = shlex::split(&format!("rowonce {example}").replace("\\\n", "")).unwrap();
             let arguments = words.into_iter().take_while(|word| word != ">");
             if let Err(error) = Cli::command().try_get_matches_from(arguments) {
                 panic!("{example}: {error}");
