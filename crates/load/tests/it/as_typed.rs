@@ -229,7 +229,11 @@ fn padded_groups_beside_bare_numbers_are_not_read_as_decimals() {
         let told = files().with(|it| it.decimal_mark = Some(DecimalMark::Comma)).infer();
         told.assert_rows(&[["A", "1000"], ["B", "25000"], ["C", "950"]]);
     }
-    csv("qty\n1.000\n25.000\n").load("qty:INT64").assert_rows(&[["1"], ["25"]]);
+    let alone = csv("qty\n1.000\n25.000\n").load("qty:INT64");
+    assert_eq!(alone.rejected_lines(), [2, 3]);
+    assert_says(&alone.rejects[0], &["1.000", "--decimal-mark"]);
+    let beside_points = csv("qty,x\n1.000,0.5\n25.000,1.5\n").load("qty:INT64,x:FLOAT64");
+    beside_points.assert_rows(&[["1", "0.5"], ["25", "1.5"]]);
     csv("x\n1.125\n2\n").infer().assert_rows(&[["1.125"], ["2.0"]]);
 }
 

@@ -242,3 +242,20 @@ fn ditto_marks_do_not_join_rows_between_commas() {
     let address = csv("id,name,at\n1,a,\"Elm St\nBath, Avon, UK\"\n").infer();
     address.assert_rows(&[["1", "a", "Elm St\nBath, Avon, UK"]]);
 }
+
+#[test]
+fn a_first_row_that_misses_a_number_is_not_taken_for_the_header() {
+    for content in ["Ada,,London\nBob,5,Paris\nCy,6,Rome\n", "Ada,NA\nBob,5\nCy,6\n"] {
+        assert_says(csv(content).infer_error(), &["--header or --no-header"]);
+    }
+    csv(",name\n0,Ada\n1,Bob\n").infer().assert_rows(&[["0", "Ada"], ["1", "Bob"]]);
+}
+
+#[test]
+fn one_column_with_commas_is_refused_with_the_flag_that_keeps_it_whole() {
+    let files = || csv("price\n1,5\n2,75\n3,25\n");
+    assert_says(files().infer_error(), &["header of one column", "--delimiter", "title"]);
+    assert_says(files().with(|it| it.header = Some(true)).infer_error(), &["--delimiter"]);
+    let told = files().with(|it| it.delimiter = Some(b';'));
+    told.infer().assert_rows(&[["1.5"], ["2.75"], ["3.25"]]);
+}

@@ -103,6 +103,20 @@ fn recurs_in_its_column(first: &Row, below: &[&Row]) -> bool {
     first.looks.iter().zip(repeats).any(|(&look, repeats)| look == Look::Text && is_usual(repeats))
 }
 
+/// Whether a row has nothing, or a word for NULL, where the rows below have values. A blank in the
+/// first column does not count, since that is how pandas heads its index.
+pub(super) fn misses_a_value(first: &Row, below: &[Row]) -> bool {
+    let has_values = |column: usize| {
+        let below = below.iter().filter(|row| row.width == first.width);
+        let mut looks = below.map(|row| row.looks[column]);
+        looks.clone().all(|look| look != Look::Text)
+            && looks.any(|look| matches!(look, Look::Value | Look::Period))
+    };
+    first.looks.iter().enumerate().any(|(column, &look)| {
+        (look == Look::Missing || look == Look::Blank && column > 0) && has_values(column)
+    })
+}
+
 /// Whether a row names columns by a run of years or dates, and has no other values.
 pub(super) fn is_run_of_periods(first: &Row, below: &[Row]) -> bool {
     let below = || below.iter().filter(|row| row.width == first.width);

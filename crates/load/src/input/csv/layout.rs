@@ -9,6 +9,7 @@ use super::{delimiter, names};
 use crate::input::{ColumnMatch, Input, InputError, Position};
 
 const EITHER_FLAG: &str = "pass --header or --no-header";
+const IF_ONE_COLUMN: &str = "if the file has one column, pass a --delimiter that it does not use";
 const MAX_HEADER_BYTES: usize = 4 << 20;
 
 pub(in crate::input) struct Layout {
@@ -75,27 +76,30 @@ impl Layout {
             layout.width = width;
             header.cells.resize(width, String::new());
         }
-        layout.check_row_names(input).map(|()| layout)
+        layout.check_short_header(input).map(|()| layout)
     }
 
-    /// R writes no name above its row names. To drop the last field, as the message of each bad
-    /// record would advise, puts every value under its neighbour's name.
-    fn check_row_names(&self, input: &Input) -> Result<(), InputError> {
+    /// R writes no name above its row names, and a lone column may hold commas. To drop the last
+    /// field, as the message of each bad record would advise, would shift or cut every value.
+    fn check_short_header(&self, input: &Input) -> Result<(), InputError> {
         let options = input.options();
-        let is_settled =
-            options.strict || options.ignore_unknown_values || options.matches_by_position();
+        let may_be_title = self.width == 1 && options.skip_leading_rows.is_some();
+        let is_settled = options.strict
+            || options.ignore_unknown_values
+            || options.matches_by_position()
+            || may_be_title;
         let is_one_wider = |row: &Row| row.width == self.width + 1 && row.fault.is_none();
         match &self.header {
             Some(header)
-                if !is_settled
-                    && self.width > 1
-                    && self.sample.len() > 1
-                    && self.sample.iter().all(is_one_wider) =>
+                if !is_settled && self.sample.len() > 1 && self.sample.iter().all(is_one_wider) =>
             {
+                let cause = match self.width {
+                    1 => format!("; {IF_ONE_COLUMN}; otherwise"),
+                    _ => ", as when R writes row names;".into(),
+                };
                 let problem = format!(
-                    "the header has one field fewer than the rows, as when R writes row names; \
-                     add the missing name, or pass --no-header --skip-leading-rows {} and name all \
-                     {} columns in --schema",
+                    "the header has one field fewer than the rows{cause} add the missing name, or \
+                     pass --no-header --skip-leading-rows {} and name all {} columns in --schema",
                     header.number,
                     self.width + 1,
                 );
@@ -237,7 +241,7 @@ impl Judge<'_> {
                 ))
             }
             (_, Verdict::Data, Known::SoFar(_)) => as_data("it holds values"),
-            (_, Verdict::Unknown, Known::SoFar([])) => {
+            (_, Verdict::Unknown, Known::SoFar([])) if !evidence::misses_a_value(row, below) => {
                 let note = format!(
                     "line {line} is read as the header, though it looks like the rows below; \
                      --no-header overrides"
@@ -266,17 +270,22 @@ impl Judge<'_> {
 
     fn doubt_title(&self, first: &Row, header: &Row) -> String {
         let is_data = evidence::weigh(header, &self.head.rows) == Verdict::Data;
-        let if_one_column = match first.width == 1 {
-            true => "; if the file has one column, pass a --delimiter that it does not use",
-            false => "",
-        };
-        format!(
-            "this looks like a title, as the table of {} columns starts on line {}; pass \
-             --skip-leading-rows {}, or --header or --no-header to start here{if_one_column}",
+        let table = format!(
+            "a table of {} columns that starts on line {}",
             header.width,
-            header.start.line + 1,
-            header.number - u64::from(is_data),
-        )
+            header.start.line + 1
+        );
+        let skip = format!("pass --skip-leading-rows {}", header.number - u64::from(is_data));
+        match first.width {
+            1 => format!(
+                "this is the header of one column, or the title of {table}; {IF_ONE_COLUMN}, and \
+                 if this is a title, {skip}"
+            ),
+            _ => format!(
+                "this looks like the title of {table}; {skip}, or --header or --no-header to start \
+                 here"
+            ),
+        }
     }
 
     fn next_is_header(&self) -> bool {

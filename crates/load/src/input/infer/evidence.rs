@@ -148,6 +148,8 @@ fn likely_mark(
         {
             neighbours.usual && holds != Holds::WholeNumbers
         }
+        // Whole numbers are seldom written as `25.000`, unless that is 25000.
+        (true, false, DecimalMark::Point) if holds == Holds::WholeNumbers => neighbours.usual,
         (true, false, DecimalMark::Point) => neighbours.usual || !neighbours.unusual,
         _ if neighbours.unusual => false,
         _ if neighbours.usual => true,
