@@ -85,8 +85,10 @@ struct Usage(String);
 
 fn main() -> ExitCode {
     let cli = parse();
-    if matches!(cli.command, Command::Serve(_)) {
-        allocator::return_large_blocks();
+    match cli.command {
+        Command::Serve(_) => allocator::return_large_blocks(),
+        Command::Load(_) | Command::Transfer(_) => allocator::keep_freed_blocks(),
+        _ => {}
     }
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
