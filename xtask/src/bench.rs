@@ -31,6 +31,9 @@ const OF_THE_BINARY: &[&str] = &[
     "transaction",
     "transfer",
 ];
+/// Whatever is built with these packages has the same features, and so shares their dependencies.
+pub(crate) const BUILD: &str =
+    "build --release --locked -p rowonce-cli -p rowonce-benches -p rowonce-process-benches";
 const DUCKDB: &str = "duckdb-cli==2.0.1";
 
 #[derive(clap::Args)]
@@ -54,8 +57,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         [] => [OF_THE_LIBRARIES, OF_THE_BINARY].concat(),
         parts => parts.iter().map(String::as_str).collect(),
     };
-    let packages = "-p rowonce-cli -p rowonce-benches -p rowonce-process-benches";
-    shell::run(&mut cargo(&format!("build --release --locked {packages}")))?;
+    shell::run(&mut cargo(BUILD))?;
     let folder = shell::target_dir().join("bench");
     fs::create_dir_all(&folder)?;
     let findings = folder.join("findings.ndjson");

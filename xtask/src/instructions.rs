@@ -6,6 +6,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::bench;
 use crate::shell::{self, cargo, command};
 
 const RECORD: &str = "benches/instructions.txt";
@@ -44,7 +45,7 @@ impl Counts {
     fn measure() -> Result<Self> {
         shell::read(&mut command("valgrind", "--version"))
             .context("counting needs valgrind; install it, as with `apt-get install valgrind`")?;
-        shell::run(&mut cargo("build --release --package rowonce-benches --bin instructions"))?;
+        shell::run(cargo(bench::BUILD).args(["--bin", "instructions"]))?;
         let folder = shell::target_dir().join("instructions");
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
