@@ -115,7 +115,7 @@ fn use_library(folder: &Path, source: &str) -> Result<()> {
     let package = "[package]\nname = \"project\"\nedition = \"2024\"\n";
     let manifest = format!("{package}{}", dependencies.replace(in_readme, source));
     fs::write(project.join("Cargo.toml"), manifest)?;
-    fs::write(project.join("src/main.rs"), readme::program()?)?;
+    fs::write(project.join("src/main.rs"), readme::block("rust")?)?;
     shell::run(&mut cargo_in(&project, "build"))?;
     readme::check(&mut Command::new(program(&shell::target_dir().join("debug"), "project")))
 }

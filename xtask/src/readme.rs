@@ -10,12 +10,12 @@ use crate::shell;
 /// Its copy, which cargo builds with the tests.
 const EXAMPLE: &str = "crates/rowonce/examples/readme.rs";
 
-pub(crate) fn program() -> Result<String> {
+pub(crate) fn check_example() -> Result<()> {
     let block = block("rust")?;
     let example = fs::read_to_string(EXAMPLE)?;
     let code = example.split_once("\n\n").map(|(_title, code)| code);
     ensure!(code == Some(&block), "the README's program differs from {EXAMPLE}");
-    Ok(block)
+    Ok(())
 }
 
 /// The first fenced block in this language.

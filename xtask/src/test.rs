@@ -32,7 +32,7 @@ pub(crate) fn run() -> Result<()> {
     for example in EXAMPLES {
         shell::run(&mut shell::command(built(&format!("examples/{example}")), ""))?;
     }
-    readme::program()?;
+    readme::check_example()?;
     readme::check(&mut shell::command(built("examples/readme"), ""))?;
 
     match missing.iter().find(|(server, _)| ["postgres", "minio"].contains(server)) {

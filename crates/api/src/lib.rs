@@ -7,9 +7,12 @@ pub mod page;
 pub mod record;
 pub mod reflect;
 mod secret;
+pub mod wildcard;
+pub mod words;
 
 use std::fmt::Display;
 
+pub use rowonce_wire::invalid;
 use rowonce_wire::{Code, Status};
 pub use secret::{Sealed, SecretKey};
 
@@ -25,11 +28,6 @@ macro_rules! dispatch {
             _ => return Err($crate::unsupported($method, "it is no method of this server's")),
         }
     };
-}
-
-/// A request breaks a rule. The message names the field and the rule.
-pub fn invalid(problem: impl Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
 }
 
 /// A request lacks a field.

@@ -1,4 +1,4 @@
-//! How a resource is stored: a line with the format, and then protobuf.
+//! How a resource is stored: a line with the format, and then its body.
 
 use prost::Message;
 use rowonce_wire::{Code, Status};
@@ -11,11 +11,26 @@ pub struct Format(pub &'static str, pub u32);
 impl Format {
     /// The bytes to store.
     pub fn encode(&self, record: &impl Message) -> Vec<u8> {
-        [format!("{} {}\n", self.0, self.1).into_bytes(), record.encode_to_vec()].concat()
+        self.frame(&record.encode_to_vec())
     }
 
     /// Refuses a record that is newer or damaged, by the name of its resource.
     pub fn decode<R: Message + Default>(&self, name: &str, bytes: &[u8]) -> Result<R> {
+        self.read(name, bytes, |body| R::decode(body).ok())
+    }
+
+    /// Like [`Self::encode`], for a body of any kind.
+    pub fn frame(&self, body: &[u8]) -> Vec<u8> {
+        [format!("{} {}\n", self.0, self.1).as_bytes(), body].concat()
+    }
+
+    /// Like [`Self::decode`], for a body that `parse` reads.
+    pub fn read<R>(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        parse: impl FnOnce(&[u8]) -> Option<R>,
+    ) -> Result<R> {
         let damaged = || {
             let problem = format!("the record of {name} is damaged; restore it from a copy");
             Status::new(Code::DataLoss, problem)
@@ -24,7 +39,7 @@ impl Format {
         let mut parts = rest.ok_or_else(damaged)?.splitn(2, |&byte| byte == b'\n');
         let (version, body) = parts.next().zip(parts.next()).ok_or_else(damaged)?;
         match String::from_utf8_lossy(version).parse::<u32>().map_err(|_| damaged())? {
-            version if version <= self.1 => R::decode(body).map_err(|_| damaged()),
+            version if version <= self.1 => parse(body).ok_or_else(damaged),
             version => Err(refused(format_args!(
                 "the record of {name} has format {version}; upgrade rowonce"
             ))),

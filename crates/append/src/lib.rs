@@ -8,5 +8,5 @@ mod retry;
 pub mod stream;
 pub mod writer;
 
-pub use ordinal::Ordinal;
-pub use retry::Backoff;
+#[doc(hidden)]
+pub use {ordinal::Ordinal, retry::Backoff};

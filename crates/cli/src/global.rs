@@ -11,7 +11,7 @@ use clap::parser::ValueSource;
 use rowonce::{Client, ClientBuilder, Code, LocalStore};
 use rowonce_transport::remote::{BearerToken, Options, Remote};
 
-use crate::{Usage, duration};
+use crate::{Usage, secret, time};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -37,7 +37,7 @@ pub(crate) struct Global {
 
     /// How long to keep trying when the destination stops answering
     #[arg(long, global = true, env = "ROWONCE_RETRY_FOR", value_name = "TIME")]
-    #[arg(default_value = "30s", value_parser = duration::parse)]
+    #[arg(default_value = "30s", value_parser = time::duration)]
     pub(crate) retry_for: Duration,
 
     /// A file with a server's token; ROWONCE_TOKEN may hold the token itself. `serve` accepts
@@ -139,20 +139,11 @@ impl Global {
     }
 
     pub(crate) fn tokens(&self) -> Result<Vec<String>> {
-        let (source, text) = match (&self.token_file, std::env::var("ROWONCE_TOKEN")) {
-            (Some(path), _) => (
-                path.display().to_string(),
-                String::from_utf8_lossy(&read_file(path)?).into_owned(),
-            ),
-            (None, Ok(text)) => ("ROWONCE_TOKEN".into(), text),
-            (None, Err(_)) => return Ok(Vec::new()),
+        let Some((source, text)) = secret::find(self.token_file.as_deref(), "ROWONCE_TOKEN")?
+        else {
+            return Ok(Vec::new());
         };
-        let tokens: Vec<_> = text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .collect();
+        let tokens: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         let is_valid = |token: &&str| token.bytes().all(|byte| byte.is_ascii_graphic());
         // An empty one must never be taken for no need of a token.
         ensure!(

@@ -4,14 +4,15 @@ mod allocator;
 mod cluster;
 mod commands;
 mod database;
-mod duration;
 mod examples;
 mod follow;
 mod global;
 mod grid;
 mod output;
 mod progress;
+mod secret;
 mod signal;
+mod time;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

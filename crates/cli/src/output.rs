@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Result, anyhow};
 use rowonce::{Client, TableName};
+pub(crate) use rowonce_api::words::count;
 
 /// Whoever read the output has seen enough, as `head` does.
 #[derive(Debug, thiserror::Error)]
@@ -57,11 +58,6 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     }
     let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
     text.chars().map(escape).collect()
-}
-
-/// `1 row`, `12,345 rows`.
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
 /// A table's name as the user would type it: without the project, if that is the default.

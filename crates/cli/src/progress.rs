@@ -25,20 +25,20 @@ impl Progress {
 
     pub(crate) fn show(&self, event: Event<'_>) {
         let note = match event {
-            Event::Began { pass, total_bytes } => return self.begin(pass, total_bytes),
-            Event::Advanced { bytes } => return self.bar.set_position(bytes),
+            Event::Began { pass, total_bytes, .. } => return self.begin(pass, total_bytes),
+            Event::Advanced { bytes, .. } => return self.bar.set_position(bytes),
             Event::Note(note) => format!("note: {note}"),
             Event::Created(schema) => {
                 format!("Created the table with {}", count(schema.fields().len() as u64, "column"))
             }
             Event::Added(columns) => format!("Added to the table: {}", columns.join(", ")),
-            Event::Resumed { rows } => format!("Resuming after {}", count(rows, "saved row")),
-            Event::Saved { rows } if self.is_verbose => format!("Saved {}", count(rows, "row")),
+            Event::Resumed { rows, .. } => format!("Resuming after {}", count(rows, "saved row")),
+            Event::Saved { rows, .. } if self.is_verbose => format!("Saved {}", count(rows, "row")),
             Event::Rejected(reject) => match self.rejects.fetch_add(1, Ordering::Relaxed) {
                 ..MAX_REJECTS_SHOWN => format!("rejected: {reject}"),
                 _ => return,
             },
-            Event::Retrying { status, delay } => format!("retrying in {delay:.0?}: {status}"),
+            Event::Retrying { status, delay, .. } => format!("retrying in {delay:.0?}: {status}"),
             _ => return,
         };
         self.bar.suspend(|| output::note(note));

@@ -85,6 +85,7 @@ impl Client {
     /// Deletes this very table if it has no rows, in one step, and says whether it did.
     ///
     /// BigQuery has no such call, so there the table always stays.
+    #[doc(hidden)]
     pub async fn delete_table_if_empty(&self, table: &Table) -> Result<bool> {
         let created = table.created_millis.unwrap_or_default();
         let call = || self.backend().tables.delete_empty_table(&table.name, created);

@@ -48,6 +48,7 @@ pub struct AppendFuture {
 pub enum AppendError {
     /// The destination stored none of its rows, and the stream stays open.
     #[error("{status}")]
+    #[non_exhaustive]
     Rejected {
         /// The response's error.
         status: Status,

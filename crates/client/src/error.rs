@@ -36,6 +36,7 @@ pub enum Error {
     JobFailed(Status),
     /// The destination kept failing for as long as the client retries.
     #[error("{}", Stop::GaveUp { after: *after, last: last.clone() })]
+    #[non_exhaustive]
     GaveUp {
         /// How long that was.
         after: Duration,

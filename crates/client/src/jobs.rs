@@ -1,8 +1,8 @@
-//! Query jobs.
+//! Query jobs. No valid name has a backtick or a backslash, so backticks quote any.
 
 use std::time::Duration;
 
-use rowonce_wire::{Code, Status, TableName};
+use rowonce_wire::{Code, Status};
 use serde_json::{Value, json};
 
 use crate::{Client, Result};
@@ -42,6 +42,7 @@ impl Client {
     }
 
     /// Like [`Self::replace_rows`], for the one partition that a decorator such as `20240229` names.
+    #[doc(hidden)]
     pub async fn replace_partition(
         &self,
         table: &str,
@@ -53,6 +54,7 @@ impl Client {
     }
 
     /// Like [`Self::replace_partition`], but the partition keeps its own rows too.
+    #[doc(hidden)]
     pub async fn append_to_partition(
         &self,
         table: &str,
@@ -75,7 +77,7 @@ impl Client {
         let (dataset, id) = (table.name.dataset(), table.name.id());
         let id = partition.map_or_else(|| id.into(), |partition| format!("{id}${partition}"));
         let query = json!({
-            "query": format!("SELECT * FROM {}", quoted(&source)),
+            "query": format!("SELECT * FROM `{source}`"),
             "destinationTable": {
                 "projectId": dataset.project(), "datasetId": dataset.id(), "tableId": id,
             },
@@ -89,7 +91,7 @@ impl Client {
     /// Removes all rows of a table, by a query job whose id takes effect only once.
     pub async fn truncate(&self, table: &str, job_id: &str) -> Result<()> {
         let table = self.table(table).await?;
-        let query = json!({"query": format!("TRUNCATE TABLE {}", quoted(&table.name))});
+        let query = json!({"query": format!("TRUNCATE TABLE `{}`", table.name)});
         let location = table.settings.get("location").and_then(Value::as_str);
         self.run_job(job_id, location.unwrap_or_default(), query).await.map(drop)
     }
@@ -125,9 +127,4 @@ impl Client {
         let problem = failure["message"].as_str().unwrap_or("the job has failed");
         Err(crate::Error::JobFailed(Status::new(code, problem)))
     }
-}
-
-/// No valid name has a backtick or a backslash.
-fn quoted(table: &TableName) -> String {
-    format!("`{}.{}.{}`", table.dataset().project(), table.dataset().id(), table.id())
 }

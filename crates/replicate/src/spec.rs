@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rowonce_api::wildcard::fits;
 use rowonce_transport::Settings;
 use serde::{Deserialize, Serialize};
 
@@ -134,13 +135,13 @@ impl Selection {
 impl Pattern {
     /// Whether it names the table, whatever its columns.
     pub fn matches(&self, table: &TableId) -> bool {
-        let fits = |pattern: &str, name| pattern.is_empty() || glob(pattern, name);
-        fits(&self.schema, &table.schema) && fits(&self.table, &table.name)
+        let names = |pattern: &str, name| pattern.is_empty() || fits(pattern, name);
+        names(&self.schema, &table.schema) && names(&self.table, &table.name)
     }
 
     /// Whether one of its columns is this one.
     pub fn names_column(&self, column: &str) -> bool {
-        self.columns.iter().any(|pattern| glob(pattern, column))
+        self.columns.iter().any(|pattern| fits(pattern, column))
     }
 
     fn is_whole(&self) -> bool {
@@ -158,27 +159,9 @@ impl Backfill {
     }
 }
 
-fn glob(pattern: &str, name: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let between = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
-    let after = |rest, part| str::split_once(rest, part).map(|(_, rest)| rest);
-    between.and_then(|between| middle.split('*').try_fold(between, after)).is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_star_stands_for_any_text() {
-        for pattern in ["orders", "*", "o*", "*s", "o*d*s", "**", "orders*"] {
-            assert!(glob(pattern, "orders"), "{pattern}");
-        }
-        for pattern in ["order", "Orders", "*x*", "orde*ers", "o*e*d*"] {
-            assert!(!glob(pattern, "orders"), "{pattern}");
-        }
-    }
 
     #[test]
     fn exclusion_wins_and_columns_exclude_only_themselves() {

@@ -12,6 +12,7 @@ use rowonce_transport::remote::{
     BearerToken, Credentials, NosqlEndpoint, NosqlRemote, Options, Remote,
 };
 use rowonce_transport::{ApiVersion, Backend};
+use rowonce_wire::DEFAULT_PROJECT;
 
 #[cfg(feature = "local")]
 use crate::LocalStore;
@@ -233,7 +234,7 @@ impl ClientBuilder {
 
     fn config(&self, destination: &str) -> Config {
         Config {
-            project: self.project.as_deref().unwrap_or("local").into(),
+            project: self.project.as_deref().unwrap_or(DEFAULT_PROJECT).into(),
             destination: destination.into(),
             api: self.api,
             retry_for: self.retry_for,

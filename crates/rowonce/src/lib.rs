@@ -55,11 +55,8 @@ pub use rowonce_client::{
     CheckpointError, Checkpoints, Error, FileCheckpoints, MemoryCheckpoints, Result, consumer,
     writer,
 };
-/// The rules of consumer groups, for any executor or none.
-pub use rowonce_group as group;
-pub use rowonce_rows::schema::Rounding;
 pub use rowonce_rows::{
-    Field, MessageType, MessageTypeError, Mode, RangeOf, Schema, SchemaError, Type,
+    Field, MessageType, MessageTypeError, Mode, RangeOf, Rounding, Schema, SchemaError, Type,
 };
 pub use rowonce_transport::remote::{NosqlEndpoint, OciConfig};
 pub use rowonce_transport::{ApiVersion, Dataset, Settings, Table, async_trait};
@@ -109,13 +106,13 @@ pub mod storage {
 /// Rows as Arrow batches.
 #[cfg(feature = "arrow")]
 pub mod arrow {
-    pub use rowonce_rows::arrow::{Printer, RecordBatch, SchemaRef};
+    pub use rowonce_rows::arrow::{BatchError, Printer, RecordBatch, SchemaRef};
 }
 
-/// Loading CSV, TSV and NDJSON files.
+/// Loading CSV, JSON, Parquet, Avro and Arrow files.
 #[cfg(feature = "load")]
 pub mod load {
-    pub use rowonce_load::input::{ColumnMatch, CsvDialect, DateOrder, DecimalMark, Quote};
+    pub use rowonce_load::input::{ColumnMatch, DateOrder, DecimalMark, Quote};
     pub use rowonce_load::input::{
         DecimalTarget, Encoding, Format, InputError, ReadOptions, Reason, Reject,
     };

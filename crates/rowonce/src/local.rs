@@ -106,8 +106,7 @@ impl Checkpoints for LocalStore {
         expected: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Result<bool, CheckpointError> {
-        let (expected, new) = (expected.map(Vec::from), new.map(Vec::from));
-        self.swap_all(&[Swap { key: key.into(), expected, new }]).await
+        self.swap_all(&[Swap::new(key, expected, new)]).await
     }
 }
 

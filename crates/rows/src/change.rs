@@ -36,6 +36,7 @@ pub struct SequenceNumberError;
 
 /// The plans for the changes of a keyed table. They share one descriptor.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct ChangePlan {
     upserts: Plan,
     deletes: Plan,

@@ -2,6 +2,8 @@
 //!
 //! This crate does no I/O and knows no runtime.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod batch;
 mod cells;
 pub mod change;
@@ -12,25 +14,29 @@ mod output;
 mod plan;
 mod row_error;
 mod scan;
-pub mod schema;
 mod ser;
 mod typed;
-pub mod value;
 
 pub use batch::{Batch, Mark};
-pub use cells::{CellEncoder, Cells};
-pub use csv::{CsvEncoder, CsvField, CsvFields, CsvOptions, CsvRecord};
-#[doc(hidden)]
-pub use csv::{CsvSyntax, Respell, Respelled};
+pub use csv::{CsvEncoder, CsvOptions};
 pub use json::JsonEncoder;
 pub use message::{MessageType, MessageTypeError};
 pub use plan::Plan;
 pub use row_error::RowError;
-pub use schema::{Field, Mode, RangeOf, Schema, SchemaError, Type};
+pub use schema::{Field, Mode, RangeOf, Rounding, Schema, SchemaError, Type};
 pub use ser::SerdeEncoder;
 pub use typed::TypedEncoder;
-#[doc(hidden)]
-pub use typed::{Datum, Tree};
 
-#[cfg(feature = "arrow")]
-pub mod arrow;
+// What follows is for rowonce's other crates, and no part of the API.
+
+#[doc(hidden)]
+pub mod schema;
+#[doc(hidden)]
+pub mod value;
+
+#[doc(hidden)]
+pub use {
+    cells::{CellEncoder, Cells},
+    csv::{CsvField, CsvFields, CsvRecord, CsvSyntax, Respell, Respelled},
+    typed::{Datum, Tree},
+};

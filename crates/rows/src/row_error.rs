@@ -39,6 +39,7 @@ impl RowError {
     }
 
     /// Whether the row names a column that the schema lacks.
+    #[doc(hidden)]
     pub fn is_unknown_column(&self) -> bool {
         self.0.unknown_column
     }

@@ -22,7 +22,9 @@ mod tokens;
 
 pub use error::Error;
 pub use schedule::Schedule;
-pub use template::{Placeholder, Template};
+#[doc(hidden)]
+pub use template::Placeholder;
+pub use template::Template;
 
 const MINUTES_A_DAY: u32 = 24 * 60;
 const SECONDS_A_DAY: i64 = 24 * 60 * 60;

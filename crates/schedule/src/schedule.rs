@@ -41,6 +41,7 @@ impl Schedule {
     }
 
     /// Like [`runs`](Self::runs), but also before the anchor, as a backfill needs.
+    #[doc(hidden)]
     pub fn runs_around(
         &self,
         anchor: Timestamp,
@@ -50,6 +51,7 @@ impl Schedule {
     }
 
     /// The shortest time between two runs, whatever the anchor.
+    #[doc(hidden)]
     pub fn shortest_gap(&self) -> Duration {
         Duration::from_mins(match &self.0 {
             Rule::Interval(interval) => interval.shortest_gap_minutes(),

@@ -35,6 +35,7 @@ enum Part {
 
 impl Template {
     /// Parses a template in which `{NAME}` may also stand for each of `variables`.
+    #[doc(hidden)]
     pub fn with_variables(text: &str, variables: &[&str]) -> Result<Self, Error> {
         let (mut parts, mut at) = (Vec::new(), 0);
         loop {
@@ -67,6 +68,7 @@ impl Template {
     }
 
     /// The text for a run, with what `fill` returns for each placeholder, such as its escaped value.
+    #[doc(hidden)]
     pub fn render_with(
         &self,
         run_time: Timestamp,
@@ -84,11 +86,13 @@ impl Template {
     }
 
     /// Whether every run gets the same text.
+    #[doc(hidden)]
     pub fn is_constant(&self) -> bool {
         !self.0.iter().any(|part| matches!(part, Part::Time { .. }))
     }
 
     /// The text before the first placeholder.
+    #[doc(hidden)]
     pub fn literal_prefix(&self) -> &str {
         match self.0.first() {
             Some(Part::Text(text)) => text,

@@ -3,6 +3,7 @@
 //! The server has no rules of its own. It translates each call for a [`Warehouse`], a
 //! [`Datastream`] or [`Transfers`].
 
+mod body;
 mod connection;
 mod console;
 mod grpc;
@@ -98,7 +99,7 @@ struct Shared {
     guard: guard::Guard,
     faults: Option<Faults>,
     metrics: Metrics,
-    budgets: grpc::Budgets,
+    budgets: body::Budgets,
     outbox: nosql::Outbox,
     project: Option<String>,
     draining: watch::Receiver<bool>,
@@ -164,7 +165,7 @@ impl Server {
             guard: guard::Guard::new(self.address, &self.options),
             faults,
             metrics: Metrics::new(),
-            budgets: grpc::Budgets::default(),
+            budgets: body::Budgets::default(),
             outbox: nosql::Outbox::default(),
             project: self.options.project,
             draining,

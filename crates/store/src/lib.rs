@@ -16,6 +16,7 @@ mod group_commit;
 mod lease;
 mod log;
 mod objects;
+mod open;
 mod pool;
 #[cfg(feature = "cluster")]
 mod postgres;
@@ -28,7 +29,6 @@ mod wake;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -42,14 +42,14 @@ pub use lease::{Lease, Node};
 pub use log::{Head, Mark, Slice};
 #[cfg(feature = "cluster")]
 pub use postgres::Login;
-pub use txn::{Outcome, Txn, Version};
+pub use txn::{Outcome, Txn, Version, now_micros};
 
 use error::Cause;
 use group_commit::Committer;
 use objects::Objects;
+use open::Tuning;
 use pool::Pool;
-use sql::{Access, Database, Db};
-use sqlite::Sqlite;
+use sql::{Access, Db};
 use txn::Guard;
 use wake::Bells;
 
@@ -75,28 +75,6 @@ struct Inner {
     directory: PathBuf,
 }
 
-/// How the back ends differ in use.
-#[derive(Clone, Copy)]
-struct Tuning {
-    /// How many connections commit at once. None does in a store that is read-only.
-    writers: usize,
-    /// How many read at once, and how many of those stay open.
-    readers: usize,
-    idle_readers: usize,
-    /// Another process rings no bell here, so a waiter also looks this often.
-    look_every: Duration,
-    /// Whether an open connection reads without waiting for a lock or a network.
-    is_in_process: bool,
-}
-
-const EMBEDDED: Tuning = Tuning {
-    writers: 1,
-    readers: 256,
-    idle_readers: 4,
-    look_every: Duration::from_millis(15),
-    is_in_process: true,
-};
-
 /// A value, and the version that a transaction can be guarded by.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
@@ -109,67 +87,6 @@ pub struct Record {
 }
 
 impl Store {
-    /// Opens the store in `directory`, creating both where they are missing.
-    pub async fn open(directory: impl AsRef<Path>) -> Result<Self, Error> {
-        let directory = directory.as_ref().to_owned();
-        blocking(move || {
-            let place = directory.display().to_string();
-            let open = || {
-                let (sqlite, writer) = Sqlite::open(&directory)?;
-                sqlite::create_directory(&directory.join(body::FOLDER))?;
-                let objects = Objects::in_directory(&directory)?;
-                Self::assemble(Arc::new(sqlite), writer, objects, EMBEDDED, &place, directory)
-            };
-            open().map_err(|cause| cause.in_store(&place))
-        })
-        .await
-    }
-
-    /// Opens a store that exists, to check or copy it. Its folder may be read-only.
-    pub async fn open_to_read(directory: &Path) -> Result<Self, Error> {
-        let (own, place) = (directory.to_owned(), directory.display().to_string());
-        let read_only = blocking(move || {
-            let open = || {
-                let Some((sqlite, db)) = Sqlite::open_read_only(&own)? else { return Ok(None) };
-                let (objects, tuning) =
-                    (Objects::in_directory(&own)?, Tuning { writers: 0, ..EMBEDDED });
-                Self::assemble(Arc::new(sqlite), db, objects, tuning, &place, own).map(Some)
-            };
-            open().map_err(|cause| cause.in_store(&place))
-        });
-        match read_only.await? {
-            Some(store) => Ok(store),
-            None => Self::open(directory).await,
-        }
-    }
-
-    fn assemble(
-        database: Arc<dyn Database>,
-        writer: Box<dyn Db>,
-        objects: Objects,
-        tuning: Tuning,
-        place: &str,
-        directory: PathBuf,
-    ) -> Result<Self, Cause> {
-        let (bells, writers) = (Arc::<Bells>::default(), Pool::new(&database, 0, tuning.writers));
-        writers.put_back(writer);
-        let inner = Inner {
-            readers: Pool::new(&database, tuning.readers, tuning.idle_readers),
-            committer: Committer::start(writers, tuning.writers, place, bells.clone())?,
-            objects,
-            bells,
-            tuning,
-            place: place.into(),
-            directory,
-        };
-        Ok(Self { inner: Arc::new(inner), lease: None })
-    }
-
-    /// Whether a store was ever opened in this directory.
-    pub fn exists(directory: &Path) -> bool {
-        directory.join(sqlite::FILE).is_file()
-    }
-
     /// Drops this handle. If it is the last, the store's files are closed when this returns.
     pub async fn close(self) {
         tokio::task::spawn_blocking(move || drop(self)).await.ok();

@@ -208,7 +208,8 @@ impl fmt::Display for Version {
     }
 }
 
-pub(crate) fn now_micros() -> i64 {
+/// This machine's clock, which in a cluster may differ from the store's.
+pub fn now_micros() -> i64 {
     let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     since_1970.as_micros().try_into().unwrap_or(i64::MAX)
 }

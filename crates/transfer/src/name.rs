@@ -40,7 +40,6 @@ impl<'a> Name<'a> {
 
 /// A UUID of version 7, so that configs are listed about as they were created.
 pub(crate) fn new_id(now: Micros) -> String {
-    let (millis, [a, b]) = (now / 1000, [fastrand::u16(..1 << 12), fastrand::u16(..1 << 14)]);
-    let (high, low, rest) = ((millis >> 16) as u32, millis as u16, fastrand::u64(..1 << 48));
-    format!("{high:08x}-{low:04x}-7{a:03x}-{:04x}-{rest:012x}", b | 1 << 15)
+    let random = std::array::from_fn(|_| fastrand::u8(..));
+    uuid::Builder::from_unix_timestamp_millis((now / 1000) as u64, &random).into_uuid().to_string()
 }

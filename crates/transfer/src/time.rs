@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use rowonce_api::{Result, invalid};
+use rowonce_wire::time::{to_micros, to_timestamp};
 
 /// Since 1970.
 pub(crate) type Micros = i64;
@@ -14,14 +15,12 @@ pub(crate) const DAY: Micros = 24 * 60 * MINUTE;
 const VALID: std::ops::Range<Micros> = -62_135_596_800 * SECOND..253_402_300_800 * SECOND;
 
 pub(crate) fn to_proto(time: Micros) -> Option<prost_types::Timestamp> {
-    let (seconds, micros) = (time.div_euclid(SECOND), time.rem_euclid(SECOND));
-    Some(prost_types::Timestamp { seconds, nanos: micros as i32 * 1000 })
+    Some(to_timestamp(time))
 }
 
 /// A time that the server has set.
 pub(crate) fn from_proto(time: Option<prost_types::Timestamp>) -> Micros {
-    let prost_types::Timestamp { seconds, nanos } = time.unwrap_or_default();
-    seconds.saturating_mul(SECOND).saturating_add(i64::from(nanos / 1000))
+    time.map_or(0, to_micros)
 }
 
 /// A time in a request.

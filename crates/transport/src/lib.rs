@@ -1,8 +1,8 @@
 //! The calls that a client makes, and the back ends that carry them. Internal to rowonce: its API
 //! may change.
 //!
-//! A back end makes each call once and reports what came back. Retries, deadlines and offsets are
-//! the caller's.
+//! A back end reports what came back, and repeats a call only with renewed credentials. Retries,
+//! deadlines and offsets are the caller's.
 
 #[cfg(feature = "faults")]
 pub mod faults;

@@ -62,6 +62,12 @@ impl Dataset {
 }
 
 impl Table {
+    /// Whether it has streamed rows, which Google counts late.
+    #[doc(hidden)]
+    pub fn has_streaming_buffer(&self) -> bool {
+        self.settings.contains_key("streamingBuffer")
+    }
+
     /// A table to create.
     pub fn new(name: TableName, schema: Schema) -> Self {
         Self {

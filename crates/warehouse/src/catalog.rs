@@ -2,14 +2,14 @@
 
 use std::fmt::Display;
 
-use rowonce_store::{Txn, Version};
+use rowonce_store::{Txn, Version, now_micros};
 use rowonce_transport::{Dataset, Page, Result, Settings, Table, TableApi, async_trait};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
 use crate::partition::check_partitioning;
 use crate::records::{
     CATALOG_KEY, CatalogRecord, DatasetRecord, Read, TableRecord, UpkeepRecord, dataset_key,
-    datasets_prefix, now_micros, put, table_key, tables_prefix, upkeep_key,
+    datasets_prefix, put, table_key, tables_prefix, upkeep_key,
 };
 use crate::{DEFAULT_LOCATION, Warehouse, invalid, patch, settings};
 

@@ -11,7 +11,7 @@ use rowonce_wire::{Code, Status, TableName};
 
 use crate::log::LogReader;
 use crate::log::columns::{Extra, log_schema};
-use crate::records::{Read, STAGINGS_PREFIX, StreamRecord, TableRecord, dataset_key, upkeep_key};
+use crate::records::{Pages, STAGINGS_PREFIX, StreamRecord, TableRecord, dataset_key, upkeep_key};
 use crate::upkeep::Tables;
 use crate::uploads::UPLOADS_PREFIX;
 use crate::{Warehouse, store_status};
@@ -94,11 +94,8 @@ impl Warehouse {
 
     /// Each row that a stream may yet publish lies in a batch.
     async fn check_streams(&self, table: &TableRecord) -> Result<()> {
-        let (prefix, mut after) = (table.streams_prefix(), String::new());
-        loop {
-            let page: Vec<Read<StreamRecord>> = self.read_page(&prefix, &after, PAGE).await?;
-            let Some(last) = page.last() else { return Ok(()) };
-            after = last.name().into();
+        let mut pages = Pages::<StreamRecord>::new(table.streams_prefix(), PAGE);
+        while let Some(page) = pages.next(self).await? {
             for stream in &page {
                 let rows = stream.state.unpublished();
                 let Err(error) = self.store.verify_staged(&table.id, stream.name(), rows).await
@@ -112,6 +109,7 @@ impl Warehouse {
                 }
             }
         }
+        Ok(())
     }
 
     /// Each batch that is not in the log waits for a stream or a job to publish it.

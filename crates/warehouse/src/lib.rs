@@ -1,8 +1,8 @@
 //! Tables, streams and scans over the store. Internal to rowonce: its API may change.
 //!
 //! A [`Warehouse`] makes a [`Backend`](rowonce_transport::Backend): the embedded client calls it
-//! directly, and the server calls it for the network. It keeps no state of its own. Every change is
-//! a guarded transaction, so any number of them may share one store.
+//! directly, and the server calls it for the network. All that must last is in the store. Every
+//! change is a guarded transaction, so any number of them may share one store.
 
 mod append;
 mod catalog;
@@ -45,7 +45,7 @@ use std::time::Duration;
 
 use rowonce_store::{Node, Outcome, Store, Txn};
 use rowonce_transport::Result;
-use rowonce_wire::{Code, Status};
+use rowonce_wire::{Code, Status, invalid};
 
 pub use changes::GroupName;
 pub use data::{RowPage, RowRequest};
@@ -86,10 +86,6 @@ pub struct Options {
     pub idle_close: Duration,
     /// How long a read session lasts.
     pub session_expiry: Duration,
-    /// How long appended batches may wait for compaction, unless there are very many of them.
-    pub compact_after: Duration,
-    /// The time between two full passes of background upkeep.
-    pub upkeep_interval: Duration,
     /// How long a file that nothing refers to, or a job's unpublished write, may lie idle.
     pub orphan_grace: Duration,
     /// About how much memory one merge of a keyed table may use before it turns to temporary files.
@@ -104,8 +100,6 @@ impl Default for Options {
             stream_expiry: None,
             idle_close,
             session_expiry: Duration::from_secs(6 * 3600),
-            compact_after: Duration::from_secs(60),
-            upkeep_interval: Duration::from_secs(600),
             orphan_grace: Duration::from_secs(3600),
             merge_memory_bytes: 64 << 20,
         }
@@ -179,10 +173,6 @@ pub fn store_status(error: rowonce_store::Error) -> Status {
 
 fn micros(duration: Duration) -> i64 {
     duration.as_micros().try_into().unwrap_or(i64::MAX)
-}
-
-fn invalid(problem: impl std::fmt::Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
 }
 
 fn unsupported(what: impl std::fmt::Display) -> Status {

@@ -8,14 +8,13 @@ use arrow_array::types::{Date32Type, TimestampMicrosecondType};
 use jiff::civil::DateTime;
 use jiff::{Span, ToSpan};
 use rowonce_rows::schema::fold_name;
+use rowonce_rows::value::DAY_MICROS;
 use rowonce_rows::{Mode, Schema, Type};
 use rowonce_transport::{Result, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::invalid;
 use crate::log::columns::Extra;
-
-const DAY_MICROS: i64 = 86_400_000_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Partition {

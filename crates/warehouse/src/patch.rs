@@ -2,13 +2,14 @@
 
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Field, Mode, Schema, Type};
+use rowonce_store::now_micros;
 use rowonce_transport::{Result, Settings};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::invalid;
 use crate::partition::check_partitioning;
-use crate::records::{TableRecord, now_micros};
+use crate::records::TableRecord;
 
 /// Properties that clients send back as they got them, and that no patch changes.
 const FIXED: &[&str] = &[

@@ -1,9 +1,9 @@
 //! The REST properties of datasets and tables that the warehouse acts on.
 
+use rowonce_store::now_micros;
 use rowonce_transport::{Result, Settings};
 use serde_json::Value;
 
-use crate::records::now_micros;
 use crate::{invalid, unsupported};
 
 const EXPIRATION: &str = "expirationTime";

@@ -3,14 +3,14 @@
 use arrow_array::RecordBatch;
 use rowonce_rows::Schema;
 use rowonce_rows::arrow::arrow_schema;
-use rowonce_store::{Txn, Version};
+use rowonce_store::{Txn, Version, now_micros};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status, TableName};
 
 use crate::log::columns::{Extra, extended, time_column};
 use crate::log::conform;
 use crate::partition::{Partition, check_partitioning};
-use crate::records::{Read, STAGINGS_PREFIX, StagingRecord, TableRecord, now_micros, put};
+use crate::records::{Read, STAGINGS_PREFIX, StagingRecord, TableRecord, put};
 use crate::snapshot::Cleared;
 use crate::stored::BatchWriter;
 use crate::{Warehouse, invalid, store_status, workers};

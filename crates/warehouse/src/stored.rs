@@ -56,7 +56,7 @@ pub(crate) fn check_format(found: u8, newest: u8) -> Result<()> {
         return Ok(());
     }
     let message = format!(
-        "a batch has format {found}, but this rowonce reads up to format {newest}; upgrade rowonce"
+        "stored data has format {found}, but this rowonce reads up to format {newest}; upgrade rowonce"
     );
     Err(Status::new(Code::FailedPrecondition, message))
 }

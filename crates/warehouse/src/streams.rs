@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rowonce_append::stream::{Stream, StreamError, StreamKind};
-use rowonce_store::{Outcome, Txn, Version};
+use rowonce_store::{Outcome, Txn, Version, now_micros};
 use rowonce_transport::{AppendOptions, BoxStream, Responses, Result, WriteApi, async_trait};
 use rowonce_wire::storage::storage_error::StorageErrorCode as Cause;
 use rowonce_wire::storage::write_stream::{Type, WriteMode};
@@ -13,10 +13,12 @@ use rowonce_wire::storage::{
     FinalizeWriteStreamResponse, FlushRowsRequest, FlushRowsResponse, GetWriteStreamRequest,
     StorageError, WriteStream, WriteStreamView,
 };
+use rowonce_wire::time::to_timestamp;
 use rowonce_wire::{Code, Status, StreamName, TableName};
 
+use crate::append::about;
 use crate::catalog::not_found;
-use crate::records::{Read, StreamRecord, TableRecord, now_micros, put, table_key, timestamp};
+use crate::records::{Read, StreamRecord, TableRecord, put, table_key};
 use crate::{DEFAULT_LOCATION, Warehouse, append, invalid, store_status};
 
 const MAX_STREAMS_PER_COMMIT: usize = 10_000;
@@ -124,7 +126,7 @@ impl WriteApi for Warehouse {
             }
             // The rows are committed, whatever becomes of this note.
             self.commit(txn).await.ok();
-            let commit_time = Some(timestamp(time));
+            let commit_time = Some(to_timestamp(time));
             return Ok(BatchCommitWriteStreamsResponse { commit_time, stream_errors });
         }
     }
@@ -136,8 +138,7 @@ impl Warehouse {
         let stream = self.stream_of(name, table.ok_or_else(|| table_not_found(name))?).await?;
         stream.ok_or_else(|| {
             let error = stream_not_found(name);
-            let message = format!("{} Entity: {name}", error.error_message);
-            Status::new(Code::NotFound, message).with_storage_error(&error)
+            about(name, Code::NotFound, &error.error_message).with_storage_error(&error)
         })
     }
 
@@ -155,8 +156,7 @@ impl Warehouse {
                     return Ok(());
                 }
                 tracing::warn!(stream = %stream.name, %damage, "a stream is lost");
-                let status =
-                    Status::new(Code::NotFound, format!("{damage} Entity: {}", stream.name));
+                let status = about(&stream.name, Code::NotFound, damage);
                 Err(status.with_storage_error(&stream_not_found(&stream.name)))
             }
             other => other.map_err(crate::store_status),
@@ -234,8 +234,8 @@ impl OpenStream {
         WriteStream {
             name: self.name.to_string(),
             r#type: stream_type(self.record.state.kind()).into(),
-            create_time: Some(timestamp(self.record.created_micros)),
-            commit_time: self.record.committed_micros.map(timestamp),
+            create_time: Some(to_timestamp(self.record.created_micros)),
+            commit_time: self.record.committed_micros.map(to_timestamp),
             table_schema: (view == WriteStreamView::Full).then(|| (&self.table.schema).into()),
             write_mode: WriteMode::Insert.into(),
             location: location.unwrap_or(DEFAULT_LOCATION).to_lowercase(),
@@ -266,7 +266,7 @@ fn streams_to_commit(table: &TableName, names: &[String]) -> Result<Vec<StreamNa
 
 pub(crate) fn table_not_found(stream: &StreamName) -> Status {
     let error_message = not_found("Table", stream.table()).message;
-    let status = Status::new(Code::NotFound, format_args!("{error_message} Entity: {stream}"));
+    let status = about(stream, Code::NotFound, &error_message);
     let (code, entity) = (Cause::TableNotFound.into(), stream.table().path());
     status.with_storage_error(&StorageError { code, entity, error_message })
 }

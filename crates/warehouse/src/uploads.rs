@@ -3,13 +3,13 @@
 //! The bytes so far are a log in which each byte counts as a row.
 
 use bytes::Bytes;
-use rowonce_store::Txn;
+use rowonce_store::{Txn, now_micros};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::records::{Read, now_micros, put};
+use crate::records::{Read, put};
 use crate::{Warehouse, store_status};
 
 pub(crate) const UPLOADS_PREFIX: &str = "uploads/";

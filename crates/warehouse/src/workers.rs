@@ -1,4 +1,4 @@
-//! Plain threads for decoding, so that tokio's workers stay free for the network.
+//! Plain threads for CPU work, so that tokio's workers stay free for the network.
 
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -8,22 +8,31 @@ pub mod nosql;
 pub mod nson;
 mod proto_rows;
 mod status;
+#[doc(hidden)]
+pub mod time;
 
 pub use generated::google::cloud::bigquery::datatransfer::v1 as transfer;
 pub use generated::google::cloud::bigquery::storage::v1 as storage;
 pub use generated::google::cloud::datastream::v1 as datastream;
 pub use generated::google::cloud::location;
 pub use generated::google::{longrunning, rpc};
+#[doc(hidden)]
 pub use generated::rowonce::{CancelTransferRunRequest, Unsupported};
 pub use name::{DatasetName, NameError, StreamName, TableName};
 pub use proto_rows::ProtoRows;
 pub use rpc::Status;
 pub use status::Code;
+#[doc(hidden)]
+pub use status::invalid;
+
+/// The project of a name that has none, except at Google.
+pub const DEFAULT_PROJECT: &str = "local";
 
 /// The largest `AppendRowsRequest` that BigQuery accepts, in encoded bytes.
 pub const MAX_REQUEST_BYTES: usize = 20 << 20;
 
 /// An encoded `FileDescriptorSet` of all that the server speaks, with the files that those import.
+#[doc(hidden)]
 pub const DESCRIPTOR_SET: &[u8] = include_bytes!("generated/descriptors.bin");
 
 #[allow(missing_docs, clippy::all)]

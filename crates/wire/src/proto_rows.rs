@@ -24,12 +24,14 @@ enum Buffer {
 
 impl ProtoRows {
     /// The byte that opens each row's frame. The row's length follows as a varint, then the row.
+    #[doc(hidden)]
     pub const ROW_TAG: u8 = 0x0a;
 
     /// Takes `count` rows that are already framed as [`Self::ROW_TAG`] describes.
     ///
     /// The frames are not checked here. [`Self::iter`] ends at the first broken one, so a reader
     /// that gets fewer rows than [`Self::len`] must refuse them all.
+    #[doc(hidden)]
     pub fn from_frames(frames: Bytes, count: usize) -> Self {
         Self { buffer: Buffer::Shared(frames), count }
     }
@@ -50,6 +52,7 @@ impl ProtoRows {
     }
 
     /// All rows with their framing, as they travel.
+    #[doc(hidden)]
     pub fn frames(&self) -> &[u8] {
         match &self.buffer {
             Buffer::Growing(frames) => frames,
@@ -58,6 +61,7 @@ impl ProtoRows {
     }
 
     /// Makes later clones share the buffer instead of copying it.
+    #[doc(hidden)]
     pub fn into_shared(self) -> Self {
         match self.buffer {
             Buffer::Growing(frames) => Self::from_frames(frames.into(), self.count),

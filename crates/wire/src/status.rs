@@ -72,3 +72,8 @@ impl fmt::Display for Status {
 }
 
 impl std::error::Error for Status {}
+
+/// A request breaks a rule. The message names the field and the rule.
+pub fn invalid(problem: impl fmt::Display) -> Status {
+    Status::new(Code::InvalidArgument, problem)
+}

@@ -10,14 +10,13 @@ use anyhow::{Result, anyhow, bail};
 use rowonce::{Client, LocalStore};
 use rowonce_api::lease::Leases;
 use rowonce_load::input::connect_bucket;
-use rowonce_replicate::source::TlsMode;
+use rowonce_replicate::source::{Engine, TlsMode};
 use rowonce_store::{Bucket, Login, Node, Store};
 
 pub(crate) use self::key::note_key;
-use crate::Usage;
-use crate::commands::serve::secret_key;
-use crate::database::url::{self, Engine};
+use crate::database::url::{self};
 use crate::global::Global;
+use crate::{Usage, secret};
 
 /// A caller that is told to try again is better off than one that waits.
 const BUCKET_RETRIES: usize = 2;
@@ -95,7 +94,7 @@ impl Args {
         is_new_key: bool,
     ) -> Result<Member> {
         let store = self.open(global).await?;
-        key::check(&store, &secret_key(store.directory())?, is_new_key).await?;
+        key::check(&store, &secret::key(store.directory())?, is_new_key).await?;
         let node = store.join().await?;
         let store = LocalStore::over(store, retention).await?.into_node(node.clone());
         Ok(Member { node, store })

@@ -1,16 +1,16 @@
 //! `rowonce backup` and `rowonce restore`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use rowonce_api::SecretKey;
 use rowonce_store::{Copied, Store};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::check;
 use crate::global::Global;
+use crate::secret::keys_at_hand;
 use crate::{cluster, output};
 
 #[derive(clap::Args)]
@@ -86,13 +86,6 @@ async fn require_sound(copy: &Store, origin: &str, way_out: &str) -> Result<()> 
         );
     }
     Ok(())
-}
-
-/// Those that an embedded store may have been served with.
-fn keys_at_hand(directory: &Path) -> Vec<SecretKey> {
-    let in_file = fs::read_to_string(directory.join("secret.key")).ok();
-    let texts = std::env::var("ROWONCE_SECRET_KEY").into_iter().chain(in_file);
-    texts.filter_map(|text| SecretKey::new(&text).ok()).collect()
 }
 
 fn report(Copied { records, batches, bytes }: Copied, global: &Global) -> Result<()> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::global::Global;
-use crate::{Usage, duration, output};
+use crate::{Usage, output, time};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How long replaced rows stay readable by their time. The store keeps this setting
     /// [default: the store's, at first 7d]
-    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    #[arg(long, value_name = "TIME", value_parser = time::duration)]
     retention: Option<Duration>,
 }
 

@@ -2,8 +2,6 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use rowonce_schedule::Schedule;
 
 use crate::global::Global;
@@ -16,7 +14,7 @@ pub(crate) struct Args {
     schedule: Vec<String>,
 
     /// Print the runs after this time, which is UTC unless it has an offset [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = crate::time::instant)]
     after: Option<Timestamp>,
 
     /// How many runs to print
@@ -39,9 +37,4 @@ pub(crate) fn run(args: Args, global: &Global) -> Result<()> {
         false if runs.is_empty() => Ok(()),
         false => output::line(runs.join("\n")),
     }
-}
-
-pub(super) fn time(text: &str) -> Result<Timestamp, &'static str> {
-    let in_utc = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    text.parse().ok().or_else(in_utc).ok_or("write a time such as 2026-01-05T15:30:00Z, or a date")
 }

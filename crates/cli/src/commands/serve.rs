@@ -1,13 +1,13 @@
 //! `rowonce serve`
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rowonce::{ClientCalls, LocalStore};
-use rowonce_replicate::datastream::{Datastream, SecretKey};
+use rowonce_replicate::datastream::Datastream;
 use rowonce_server::{Options, Server, Tls};
 use tempfile::TempDir;
 use tracing::level_filters::LevelFilter;
@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 
 use super::transfer;
 use crate::global::{Global, read_file};
-use crate::{cluster, duration, output, signal};
+use crate::{cluster, output, secret, signal, time};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,7 +43,7 @@ pub(crate) struct Args {
 
     /// How long replaced rows stay readable by their time. The store keeps this setting
     /// [default: the store's, at first 7d]
-    #[arg(long, env = "ROWONCE_RETENTION", value_name = "TIME", value_parser = duration::parse)]
+    #[arg(long, env = "ROWONCE_RETENTION", value_name = "TIME", value_parser = time::duration)]
     retention: Option<Duration>,
 
     /// Let callers script faults at /rowonce/faults. For tests only
@@ -91,7 +91,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         None => LocalStore::open_idle(directory, args.retention).await?,
     };
     store.warehouse().spawn_upkeep();
-    let (client, key) = (global.client_beside(&store).await?, secret_key(store.directory())?);
+    let (client, key) = (global.client_beside(&store).await?, secret::key(store.directory())?);
     let leases = member.as_ref().map(|member| member.leases(global, &client));
     let transfers = args.transfers.for_server(global, &store, &client, leases.clone()).await?;
     let stop = signal::stop()?;
@@ -117,15 +117,6 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         member.leave().await;
     }
     Ok(())
-}
-
-pub(crate) fn secret_key(directory: &Path) -> Result<SecretKey> {
-    match std::env::var_os("ROWONCE_SECRET_KEY") {
-        Some(text) => {
-            SecretKey::new(&text.to_string_lossy()).context("ROWONCE_SECRET_KEY is too weak")
-        }
-        None => Ok(SecretKey::in_file(directory.join("secret.key"))),
-    }
 }
 
 fn start_logging(level: LevelFilter) {

@@ -47,21 +47,14 @@ pub(super) fn columns(schema: &Schema) -> String {
 }
 
 pub(super) fn time(millis: Option<i64>) -> String {
-    let instant = millis.and_then(|millis| jiff::Timestamp::from_second(millis / 1000).ok());
-    instant.map(|instant| instant.to_string()).unwrap_or_default()
+    crate::time::text(millis.map(|millis| millis / 1000))
 }
 
 fn push_rows(fields: &[Field], parent: &str, rows: &mut Vec<Vec<String>>) {
     for field in fields {
         let path = format!("{parent}{}", field.name);
-        let kind = match (&field.kind, field.max_length, field.digits) {
-            (Type::Struct(_), ..) => "STRUCT".into(),
-            (kind, Some(length), _) => format!("{kind}({length})"),
-            (kind, _, Some((precision, scale))) => format!("{kind}({precision}, {scale})"),
-            (kind, ..) => kind.to_string(),
-        };
         let description = field.description.clone().unwrap_or_default();
-        rows.push(vec![path.clone(), kind, field.mode.name().into(), description]);
+        rows.push(vec![path.clone(), field.type_name(), field.mode.name().into(), description]);
         if let Type::Struct(inner) = &field.kind {
             push_rows(inner, &format!("{path}."), rows);
         }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rowonce::{Client, DatasetName};
-use rowonce_replicate::source::{self, Connection, Scope, Secret, Source};
+use rowonce_replicate::source::{self, Connection, Engine, Scope, Secret, Source};
 use rowonce_replicate::{Datasets, Mode, Pattern, Selection, Spec};
 
-use self::url::Engine;
-use crate::Usage;
-use crate::global::{Global, read_file};
+use crate::global::Global;
+use crate::{Usage, secret};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -70,9 +69,8 @@ impl Database {
     pub(crate) fn new(args: Args, mode: Mode, client: &Client, global: &Global) -> Result<Self> {
         let (engine, mut connection) = url::parse(&args.database_url)?;
         if let Some(path) = &args.password_file {
-            let text = String::from_utf8_lossy(&read_file(path)?).into_owned();
-            let line = text.trim_start_matches('\u{feff}').lines().next();
-            connection.password = Secret(line.unwrap_or_default().into());
+            connection.password =
+                Secret(secret::read(path)?.lines().next().unwrap_or_default().into());
         } else if connection.password.0.is_empty() {
             let usual = match engine {
                 Engine::Postgres => "PGPASSWORD",
@@ -103,6 +101,7 @@ impl Database {
     }
 
     /// `id` tells this stream from every other that reads the database.
+    #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), allow(unused_variables))]
     pub(crate) fn source(&self, particulars: &Particulars, id: u64) -> Result<Arc<dyn Source>> {
         let is_misplaced = particulars.slot.is_some() && self.engine != Engine::Postgres
             || particulars.gtid && self.engine != Engine::Mysql;

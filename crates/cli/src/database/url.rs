@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use percent_encoding::percent_decode_str;
-use rowonce_replicate::source::{Connection, Secret, Tls, TlsMode};
+use rowonce_replicate::source::{Connection, Engine, Secret, Tls, TlsMode};
 use url::{Host, Url};
 
 use crate::Usage;
@@ -13,22 +13,15 @@ use crate::global::read_file;
 const FORM: &str = "write it as postgres://USER@HOST:PORT/DATABASE, with mysql:// or oracle:// in \
                     its place, and escape @ : / ? # in a password as %40 %3A %2F %3F %23";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Engine {
-    Postgres,
-    Mysql,
-    Oracle,
-}
-
 pub(crate) fn parse(text: &str) -> Result<(Engine, Connection)> {
     let refuse = |problem: &str| Usage(format!("the database's URL {problem}; {FORM}"));
     let url = Url::parse(text.trim().trim_start_matches("jdbc:"));
     let url =
         url.ok().filter(|url| url.fragment().is_none()).ok_or_else(|| refuse("is not valid"))?;
-    let (engine, port) = match url.scheme() {
-        "postgres" | "postgresql" => (Engine::Postgres, 5432),
-        "mysql" | "mariadb" => (Engine::Mysql, 3306),
-        "oracle" => (Engine::Oracle, 1521),
+    let engine = match url.scheme() {
+        "postgres" | "postgresql" => Engine::Postgres,
+        "mysql" | "mariadb" => Engine::Mysql,
+        "oracle" => Engine::Oracle,
         _ => bail!(refuse("names no kind of database that rowonce reads")),
     };
     let decode = |part: &str| {
@@ -40,7 +33,7 @@ pub(crate) fn parse(text: &str) -> Result<(Engine, Connection)> {
             Host::Ipv6(address) => address.to_string(),
             host => host.to_string(),
         },
-        port: url.port().unwrap_or(port),
+        port: url.port().unwrap_or(engine.port()),
         user: decode(url.username())?,
         password: Secret(decode(url.password().unwrap_or_default())?),
         database: decode(url.path().trim_start_matches('/'))?,

@@ -34,6 +34,12 @@ pub struct Swap {
     pub new: Option<Vec<u8>>,
 }
 
+impl Swap {
+    pub fn new(key: &str, expected: Option<&[u8]>, new: Option<&[u8]>) -> Self {
+        Self { key: key.into(), expected: expected.map(Vec::from), new: new.map(Vec::from) }
+    }
+}
+
 #[async_trait]
 impl Ledger for MemoryCheckpoints {
     async fn get_each(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>, CheckpointError> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use rowonce_rows::{Field, Schema, Type};
+use rowonce_wire::nosql::ocid::{OWN_PREFIX, parse_ocid};
 use rowonce_wire::nosql::{
     Operation, Request, Response, TABLE_OCID_PREFIX, TableRequest, TableResult, TableState,
 };
@@ -14,9 +15,6 @@ use super::driver::unexpected;
 use super::json::{NullJson, Printer};
 use crate::client::now;
 use crate::{Client, Error, Result};
-
-/// How the OCIDs of rowonce's tables begin. They end in `x` and the table's name in hexadecimal.
-const OWN_OCID_PREFIX: &str = "ocid1.nosqltable.rowonce.";
 
 const STATE_CHECKED_EVERY: Duration = Duration::from_secs(1);
 
@@ -55,7 +53,7 @@ impl Client {
         compartment: Option<&str>,
     ) -> Result<StreamedTable> {
         let (found, ocid) = self.find_streamed(table, compartment).await?;
-        let own_name = own_name(&ocid);
+        let own_name = parse_ocid(&ocid).map(|(name, _)| name);
         // BigQuery's API has the exact types, of which Oracle's JSON knows only some.
         let exact = match &own_name {
             Some(name) if self.config().has_bigquery_api => Some(self.table(&name.path()).await?),
@@ -202,6 +200,7 @@ impl StreamedTable {
 
     /// Like [`Self::write_row`], as [`ExactJson`](crate::writer::row::ExactJson) reads it: a JSON
     /// column that is NULL is left out, which tells it from JSON's own `null`.
+    #[doc(hidden)]
     pub fn write_exact_row(&self, record: &Record, out: &mut Vec<u8>) -> Result<bool> {
         self.write_with(&self.exact_row, record, out)
     }
@@ -221,16 +220,9 @@ impl StreamedTable {
 impl Record {
     /// Its place in its table's log, which rises with every change. Only rowonce tells it.
     pub fn position(&self) -> Option<u64> {
-        let id = self.table_ocid().starts_with(OWN_OCID_PREFIX).then(|| self.id())?;
+        let id = self.table_ocid().starts_with(OWN_PREFIX).then(|| self.id())?;
         u64::from_str_radix(id.rsplit_once('-')?.1, 16).ok()
     }
-}
-
-fn own_name(ocid: &str) -> Option<TableName> {
-    let (_, hex) = ocid.strip_prefix(OWN_OCID_PREFIX)?.split_once('x')?;
-    let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-    let name = (0..hex.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>()?;
-    TableName::parse(str::from_utf8(&name).ok()?, "").ok()
 }
 
 impl Definition {

@@ -17,7 +17,7 @@ use rowonce_wire::storage::{
 };
 use rowonce_wire::{Code, Status, TableName};
 
-use super::inbox::Shared;
+use super::shared::Shared;
 use crate::{CheckpointError, Client, Error, Result};
 
 const MAX_CALLS_AHEAD: usize = 15;

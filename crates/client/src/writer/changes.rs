@@ -49,6 +49,7 @@ impl<T: ?Sized, M: Changing> Writer<T, M> {
 
     /// Accepts upserts that were encoded elsewhere, for the columns of the plan's upserts. The
     /// first gets this number, and each further one counts its last part up.
+    #[doc(hidden)]
     pub async fn upsert_encoded(
         &self,
         plan: &ChangePlan,

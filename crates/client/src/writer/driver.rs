@@ -14,10 +14,11 @@ use rowonce_wire::storage::{AppendRowsResponse, RowError};
 use tokio::sync::oneshot;
 
 use super::calls::Calls;
-use super::inbox::{Command, Shared};
+use super::inbox::Command;
 use super::link::Link;
 use super::report::{BadRow, Outcome};
 use super::request::Request;
+use super::shared::Shared;
 use super::spread::Spread;
 use crate::client::now;
 use crate::{Error, Result};

@@ -80,8 +80,10 @@ impl Numbering {
     }
 }
 
+/// The leading parts of a sequence number that is taken from the time.
+///
 /// Seconds come first, as in an epoch, so that a table can pass from one kind of writer to the other.
-fn clock() -> [u64; 2] {
+pub fn clock() -> [u64; 2] {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     [now.as_secs(), now.subsec_nanos().into()]
 }

@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use rowonce_rows::{Batch, Plan, RowError, Schema};
 use rowonce_wire::ProtoRows;
 use tokio::sync::Notify;
@@ -18,19 +16,7 @@ use super::report::{BadRow, Outcome, Stats};
 use super::request::{Layout, Request, RowNumbers};
 use super::row::Row;
 use crate::client::now;
-use crate::{Client, Error, Result};
-
-pub(super) struct Shared {
-    pub(super) client: Client,
-    pub(super) options: Arc<Options>,
-    pub(super) inbox: Mutex<Inbox>,
-    /// For writes: there may be room, or the writer has ended.
-    pub(super) room: Notify,
-    /// For the driver: there is a command, or a batch has begun to linger.
-    pub(super) work: Arc<Notify>,
-    /// Whether its rows may be what made a shared connection fail.
-    pub(super) is_suspect: AtomicBool,
-}
+use crate::{Error, Result};
 
 pub(super) struct Inbox {
     options: Arc<Options>,
@@ -50,7 +36,7 @@ pub(super) struct Inbox {
     /// Whether a row can be taken with no further check.
     is_open: bool,
     next_id: u64,
-    misses: Misses,
+    pub(super) misses: Misses,
     ending: Option<Error>,
     pub(super) stats: Stats,
 }
@@ -73,13 +59,12 @@ pub(super) enum Offer {
     TooLarge(usize),
 }
 
-impl Shared {
-    pub(super) fn new(client: Client, options: Arc<Options>, schema: &Schema) -> Result<Self> {
-        let work = Arc::new(Notify::new());
+impl Inbox {
+    pub(super) fn new(options: Arc<Options>, work: Arc<Notify>, schema: &Schema) -> Result<Self> {
         let encoding = Encoding::new(schema, &options)?;
-        let inbox = Inbox {
-            options: options.clone(),
-            work: work.clone(),
+        Ok(Self {
+            options,
+            work,
             layout: Arc::new(Layout::new(0, encoding.plan.clone())),
             encoding,
             numbering: Numbering::default(),
@@ -95,112 +80,24 @@ impl Shared {
             misses: Misses::default(),
             ending: None,
             stats: Stats::default(),
-        };
-        let (inbox, is_suspect) = (Mutex::new(inbox), false.into());
-        Ok(Self { client, options, inbox, room: Notify::new(), work, is_suspect })
+        })
     }
 
-    pub(super) async fn within_timeout<T>(
-        &self,
-        call: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        let Some(limit) = self.options.timeout else { return call.await };
-        tokio::time::timeout(limit, call).await.unwrap_or(Err(Error::Timeout(limit)))
-    }
-
-    /// Runs `offer` once there is room. It never waits after that, which makes it safe to cancel.
-    pub(super) async fn with_room<T>(&self, offer: impl FnOnce(&mut Inbox) -> T) -> Result<T> {
-        // A caller that never waits otherwise would starve the driver on a single thread.
-        tokio::task::yield_now().await;
-        loop {
-            let room = self.room.notified();
-            {
-                let mut inbox = self.inbox.lock();
-                if inbox.reopen()? {
-                    return Ok(offer(&mut inbox));
-                }
-            }
-            room.await;
+    pub(super) fn end(&mut self, error: Error) {
+        if matches!(self.ending, None | Some(Error::Closed)) {
+            self.ending = Some(error);
         }
-    }
-
-    /// The whole way of a row that was not accepted at once.
-    pub(super) async fn submit(
-        &self,
-        row: &impl Row,
-        change: Option<Change>,
-        mut ack: Option<Outcome>,
-    ) -> Result<()> {
-        let (column, reason) = loop {
-            match self.with_room(|inbox| inbox.offer(row, change, &mut ack)).await? {
-                Offer::Accepted => return Ok(()),
-                Offer::NotNow => {}
-                Offer::TooLarge(bytes) => break (None, too_large(bytes)),
-                Offer::Refused(error, layout) if self.has_newer_schema(&error, layout).await? => {}
-                Offer::Refused(error, _) => {
-                    break (error.column().map(Into::into), error.to_string());
-                }
-            }
-        };
-        let (number, schema) = {
-            let mut inbox = self.inbox.lock();
-            (inbox.skip_row(), inbox.schema().clone())
-        };
-        let (table, json) = (self.options.table.clone(), row.to_json(&schema));
-        self.report_bad_row(BadRow { table, number, column, reason, json }, ack)
-    }
-
-    /// Whether a row that this layout refused deserves another try. For an unknown column, it may
-    /// read the table's schema again.
-    pub(super) async fn has_newer_schema(&self, error: &RowError, layout: u64) -> Result<bool> {
-        let Some(name) = error.column().filter(|_| error.is_unknown_column()) else {
-            return Ok(false);
-        };
-        let changes = self.client.table_changes().load(Ordering::Relaxed);
-        {
-            let mut inbox = self.inbox.lock();
-            if inbox.layout.id != layout || !inbox.misses.is_worth_a_look(name, changes, now()) {
-                return Ok(inbox.layout.id != layout);
-            }
-        }
-        let table = super::calls::describe(&self.client, &self.options.table).await?;
-        let mut inbox = self.inbox.lock();
-        // Unless another task has been faster, in which case this answer may be the older one.
-        if inbox.layout.id == layout {
-            inbox.follow_schema(&table.schema);
-        }
-        if inbox.layout.id == layout {
-            inbox.misses.note(name, now());
-        }
-        Ok(inbox.layout.id != layout)
-    }
-
-    /// Hands a row to the dead-letter callback, or fails with it if there is none.
-    pub(super) fn report_bad_row(&self, bad: BadRow, ack: Option<Outcome>) -> Result<()> {
-        tracing::debug!(row = bad.number, column = bad.column, "a row was refused");
-        ack.map(|ack| ack.send(Err(bad.clone().into())));
-        match &self.options.on_bad_row {
-            Some(callback) => callback(bad).inspect_err(|error| self.end(error.clone())),
-            None => Err(bad.into()),
-        }
-    }
-
-    /// Fails every call that waits, and every later one.
-    pub(super) fn end(&self, error: Error) {
-        let mut inbox = self.inbox.lock();
-        if matches!(inbox.ending, None | Some(Error::Closed)) {
-            inbox.ending = Some(error);
-        }
-        inbox.is_open = false;
+        self.is_open = false;
         // This ends the driver, if it is not the driver that has ended.
-        inbox.queue = [Command::Abandon].into();
+        self.queue = [Command::Abandon].into();
         self.work.notify_one();
-        inbox.acks.clear();
-        self.room.notify_waiters();
+        self.acks.clear();
     }
-}
 
-impl Inbox {
+    pub(super) fn layout_id(&self) -> u64 {
+        self.layout.id
+    }
+
     pub(super) fn schema(&self) -> &Schema {
         &self.encoding.table
     }
@@ -321,7 +218,7 @@ impl Inbox {
         }
     }
 
-    fn reopen(&mut self) -> Result<bool> {
+    pub(super) fn reopen(&mut self) -> Result<bool> {
         if let Some(error) = &self.ending {
             return Err(error.clone());
         }
@@ -346,7 +243,7 @@ impl Inbox {
     }
 
     /// Counts a row that is refused here, and returns its number.
-    fn skip_row(&mut self) -> u64 {
+    pub(super) fn skip_row(&mut self) -> u64 {
         let number = self.stats.rows;
         if !self.batch.is_empty() {
             self.numbers.skipped.push(number);

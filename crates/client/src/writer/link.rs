@@ -10,9 +10,9 @@ use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse};
 use rowonce_wire::{Status, StreamName};
 use tokio::sync::mpsc;
 
-use super::inbox::Shared;
 use super::pool::Share;
 use super::request::Request;
+use super::shared::Shared;
 use crate::connection::closed_by_destination;
 
 pub(super) struct Link {

@@ -16,6 +16,7 @@ mod pool;
 mod report;
 mod request;
 pub mod row;
+mod shared;
 mod spread;
 
 use std::fmt;
@@ -25,7 +26,9 @@ use std::sync::Arc;
 pub use builder::WriterBuilder;
 use bytes::Bytes;
 use encoding::Change;
-use inbox::{Command, Offer, Shared};
+#[doc(hidden)]
+pub use encoding::clock;
+use inbox::{Command, Offer};
 use mode::{
     Appending, AtLeastOnce, Atomic, ExactlyOnce, Ordered, Resumable, ResumableUpsert, Upsert,
     Volatile,
@@ -40,6 +43,7 @@ pub use rowonce_rows::change::{ChangeType, SequenceNumber, SequenceNumberError};
 use rowonce_rows::{MessageType, Plan, Schema};
 use rowonce_wire::{ProtoRows, TableName};
 use serde::Serialize;
+use shared::Shared;
 use tokio::sync::oneshot;
 
 use crate::{Error, Result};

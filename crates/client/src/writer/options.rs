@@ -40,6 +40,7 @@ pub(super) struct Options {
 
 /// What is stored where a row has no value for a column, or a null.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum MissingValue {
     /// NULL.
     #[default]

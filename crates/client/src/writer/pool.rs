@@ -13,9 +13,9 @@ use rowonce_transport::AppendOptions;
 use rowonce_wire::storage::{AppendRowsRequest, AppendRowsResponse};
 use rowonce_wire::{Code, Status};
 
-use super::inbox::Shared;
 use super::options::Options;
 use super::request::{Layout, Request};
+use super::shared::Shared;
 use crate::connection::{Answer, Connection};
 
 const MAX_CONNECTIONS: usize = 20;

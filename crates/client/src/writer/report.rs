@@ -9,7 +9,7 @@ use rowonce_wire::TableName;
 use tokio::sync::oneshot;
 use tokio::time::Sleep;
 
-use super::inbox::Shared;
+use super::shared::Shared;
 use crate::{Error, Result};
 
 /// Dropping it reports whatever has ended the writer.

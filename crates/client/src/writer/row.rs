@@ -20,6 +20,7 @@ pub struct Json<'a>(pub &'a [u8]);
 
 /// Like [`Json`], but `null` in a JSON column is JSON's own value. For NULL, leave the column out.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct ExactJson<'a>(pub &'a [u8]);
 
 /// A prost message, with its type.

@@ -9,6 +9,7 @@ use super::MAX_ROW_BYTES;
 
 /// A record that the table cannot take. Displays as one sentence.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Reject {
     /// Its file.
     pub path: PathBuf,

@@ -20,18 +20,22 @@ pub enum LoadError {
     Client(#[from] rowonce_client::Error),
     /// This record is one more than may be left out.
     #[error("{reject}; nothing was loaded, so {}", remedy(*allowed))]
+    #[non_exhaustive]
     BadRecord { reject: Box<Reject>, allowed: u64 },
     /// The table exists, and the given schema is not its own.
     #[error(
         "{table} exists with other columns than the schema gives: {difference}; leave out --schema \
          to use the table's own, or load into another table"
     )]
+    #[non_exhaustive]
     OtherSchema { table: TableName, difference: String },
     /// The table's key, partitioning or columns are not what the load needs.
     #[error("{table} {problem}")]
+    #[non_exhaustive]
     Table { table: TableName, problem: String },
     /// The rejects file cannot be written.
     #[error("cannot write the rejects to {path}: {error}; check its folder and the free space")]
+    #[non_exhaustive]
     Rejects { path: PathBuf, error: io::Error },
     /// The saved progress cannot be used.
     #[error("the saved progress of this load {0}")]

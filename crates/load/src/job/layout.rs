@@ -25,7 +25,7 @@ pub(super) fn check_arguments(load: &Load) -> Result<(), InputError> {
 
 /// Refuses what may not follow the `$` of a table.
 pub fn check_partition(partition: &str) -> Result<(), InputError> {
-    unit_of(partition).map(drop).ok_or_else(|| {
+    partition_unit(partition).map(drop).ok_or_else(|| {
         InputError::Usage(format!(
             "${partition:.40} names no partition; write a time as $YYYY, $YYYYMM, $YYYYMMDD or \
              $YYYYMMDDHH"
@@ -37,7 +37,7 @@ pub fn check_partition(partition: &str) -> Result<(), InputError> {
 pub(super) fn new_table(load: &Load, schema: &Schema) -> Result<Table, LoadError> {
     let mut table = Table::new(load.table_name()?, schema.clone());
     table.settings = load.settings.clone();
-    if let Some(unit) = load.partition.as_deref().and_then(unit_of) {
+    if let Some(unit) = load.partition.as_deref().and_then(partition_unit) {
         table.settings.entry("timePartitioning").or_insert(json!({ "type": unit }));
     }
     check_unit(load, &table)?;
@@ -95,7 +95,7 @@ fn check_unit(load: &Load, table: &Table) -> Result<(), LoadError> {
     let Some(partition) = &load.partition else { return Ok(()) };
     let own = table.settings.get("timePartitioning").map(|it| it["type"].as_str().unwrap_or("DAY"));
     let problem = match UNITS.into_iter().find(|&(unit, _)| Some(unit) == own) {
-        _ if own == unit_of(partition) => return Ok(()),
+        _ if own == partition_unit(partition) => return Ok(()),
         Some((unit, pattern)) => {
             format!(
                 "is partitioned by {unit}, so ${partition} is none of its own; write ${pattern}"
@@ -107,7 +107,7 @@ fn check_unit(load: &Load, table: &Table) -> Result<(), LoadError> {
 }
 
 /// The unit of a decorator that names a real time.
-fn unit_of(partition: &str) -> Option<&'static str> {
+pub fn partition_unit(partition: &str) -> Option<&'static str> {
     let (unit, _) = UNITS.into_iter().find(|(_, pattern)| pattern.len() == partition.len())?;
     let whole = format!("{partition}{}", &"0000010100"[partition.len()..]);
     let time = DateTime::strptime("%Y%m%d%H%M", whole + "00").ok()?;

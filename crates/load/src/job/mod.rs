@@ -19,13 +19,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::LoadError;
-pub use layout::check_partition;
+pub use layout::{check_partition, partition_unit};
 pub use report::{Event, Outcome, Pass, Preview, Report};
 use rowonce_client::{Checkpoints, Client};
 use rowonce_rows::Schema;
 use rowonce_rows::schema::legal_name;
 use rowonce_transport::Settings;
 use rowonce_wire::TableName;
+pub use staged::STAGING_PREFIX;
 
 use crate::input::{Input, OnProgress, ReadOptions};
 
@@ -191,6 +192,7 @@ impl Load {
     }
 
     /// The table, without a decorator.
+    #[doc(hidden)]
     pub fn table_name(&self) -> rowonce_client::Result<TableName> {
         self.client.table_name(&self.table)
     }

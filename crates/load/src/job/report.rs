@@ -56,10 +56,13 @@ pub enum Outcome {
 #[allow(missing_docs, reason = "the variants say what each field is")]
 pub enum Event<'a> {
     /// A pass over the files begins.
+    #[non_exhaustive]
     Began { pass: Pass, total_bytes: u64 },
     /// The current pass has done this many bytes.
+    #[non_exhaustive]
     Advanced { bytes: u64 },
     /// This many more rows have been read from the file of this index, and are on their way.
+    #[non_exhaustive]
     Read { file: usize, rows: u64 },
     /// A decision that the user should know of, such as a renamed column.
     Note(&'a str),
@@ -68,12 +71,15 @@ pub enum Event<'a> {
     /// The table was given these columns or nested fields, by their paths.
     Added(&'a [String]),
     /// Earlier runs saved this many rows, which are not sent again.
+    #[non_exhaustive]
     Resumed { rows: u64 },
     /// This many rows are saved, and survive a crash.
+    #[non_exhaustive]
     Saved { rows: u64 },
     /// A record is left out. A resumed load tells of the earlier ones again.
     Rejected(&'a Reject),
     /// A call failed, and is made again after the delay.
+    #[non_exhaustive]
     Retrying { status: &'a Status, delay: Duration },
 }
 

@@ -15,6 +15,9 @@ use super::saved::{self, Saved};
 use super::target::Target;
 use super::{Event, Load, LoadError, Outcome, run};
 
+/// How the ids of staging tables and of their jobs begin.
+pub const STAGING_PREFIX: &str = "rowonce_replace_";
+
 const DAY_MILLIS: u64 = 86_400_000;
 const STAGING_MILLIS: u64 = 7 * DAY_MILLIS;
 /// Every destination remembers a job's id for longer than this.
@@ -173,7 +176,7 @@ async fn stage(
 /// Google counts streamed rows late, but shows that there are some.
 fn is_untouched(table: &Table, rows: u64, modified_millis: Option<i64>) -> bool {
     (table.rows, table.modified_millis) == (Some(rows), modified_millis)
-        && !table.settings.contains_key("streamingBuffer")
+        && !table.has_streaming_buffer()
 }
 
 fn unique() -> String {
@@ -192,12 +195,12 @@ impl Replacement {
     }
 
     fn staging(&self, load: &Load) -> Result<TableName, Error> {
-        Ok(load.table_name()?.dataset().table(&format!("rowonce_replace_{}", self.id))?)
+        Ok(load.table_name()?.dataset().table(&format!("{STAGING_PREFIX}{}", self.id))?)
     }
 
     async fn run_job(&self, load: &Load) -> Result<(), Error> {
         let (client, table) = (&load.client, &load.table);
-        let (staging, job) = (self.staging(load)?.path(), format!("rowonce_replace_{}", self.job));
+        let (staging, job) = (self.staging(load)?.path(), format!("{STAGING_PREFIX}{}", self.job));
         match (&load.partition, load.replace) {
             (None, _) => client.replace_rows(table, &staging, &job).await,
             (Some(it), true) => client.replace_partition(table, it, &staging, &job).await,

@@ -4,10 +4,10 @@
 //! the last row of a key wins, a replay changes nothing, and a load that began later outranks it.
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::Instant;
 
 use rowonce_client::Checkpoints;
-use rowonce_client::writer::SequenceNumber;
+use rowonce_client::writer::{SequenceNumber, clock};
 use rowonce_transport::Table;
 use serde::{Deserialize, Serialize};
 
@@ -68,9 +68,4 @@ pub(super) async fn fill(
 /// Whether a writer's saved position is that of a finished load.
 pub(super) fn is_done(position: &[u8]) -> Result<bool, LoadError> {
     saved::decode(position).map(|state: Upserting| state.is_done)
-}
-
-fn clock() -> [u64; 2] {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    [now.as_secs(), now.subsec_nanos().into()]
 }

@@ -1,29 +1,20 @@
-//! What a connection profile says: a database to connect to, and its secrets.
+//! What a connection profile says: a database to connect to.
 
 use std::sync::Arc;
 
-use rowonce_wire::datastream::ConnectionProfile;
 use rowonce_wire::datastream::connection_profile::Profile;
 use rowonce_wire::datastream::postgresql_ssl_config::EncryptionSetting;
 use rowonce_wire::datastream::source_config::SourceStreamConfig as Config;
-use rowonce_wire::datastream::{MysqlProfile, OracleProfile, PostgresqlProfile};
+use rowonce_wire::datastream::{ConnectionProfile, MysqlProfile, OracleProfile, PostgresqlProfile};
 
 use super::{Result, invalid, required, unsupported};
-use crate::source::{Connection, Scope, Secret, Source, Tls, TlsMode};
+use crate::source::{Connection, Engine, Scope, Secret, Source, Tls, TlsMode};
 
-/// A kind of source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Database {
-    Postgresql,
-    Mysql,
-    Oracle,
-}
-
-impl Database {
+impl Engine {
     /// `None` for BigQuery.
     pub(super) fn of_profile(profile: &ConnectionProfile) -> Option<Self> {
         match profile.profile {
-            Some(Profile::PostgresqlProfile(_)) => Some(Self::Postgresql),
+            Some(Profile::PostgresqlProfile(_)) => Some(Self::Postgres),
             Some(Profile::MysqlProfile(_)) => Some(Self::Mysql),
             Some(Profile::OracleProfile(_)) => Some(Self::Oracle),
             _ => None,
@@ -32,7 +23,7 @@ impl Database {
 
     pub(super) fn of_config(config: &Config) -> Option<Self> {
         match config {
-            Config::PostgresqlSourceConfig(_) => Some(Self::Postgresql),
+            Config::PostgresqlSourceConfig(_) => Some(Self::Postgres),
             Config::MysqlSourceConfig(_) => Some(Self::Mysql),
             Config::OracleSourceConfig(_) => Some(Self::Oracle),
             _ => None,
@@ -47,7 +38,7 @@ impl Database {
     /// With the defaults for a source that only lists its tables.
     pub(super) fn default_config(self) -> Config {
         match self {
-            Self::Postgresql => Config::PostgresqlSourceConfig(<_>::default()),
+            Self::Postgres => Config::PostgresqlSourceConfig(<_>::default()),
             Self::Mysql => Config::MysqlSourceConfig(<_>::default()),
             Self::Oracle => Config::OracleSourceConfig(<_>::default()),
         }
@@ -55,11 +46,11 @@ impl Database {
 }
 
 /// Checks a profile that has its secrets. `None` for BigQuery.
-pub(super) fn read(profile: &ConnectionProfile) -> Result<Option<(Database, Connection)>> {
+pub(super) fn read(profile: &ConnectionProfile) -> Result<Option<(Engine, Connection)>> {
     Ok(Some(match &profile.profile {
-        Some(Profile::PostgresqlProfile(it)) => (Database::Postgresql, postgresql(it)?),
-        Some(Profile::MysqlProfile(it)) => (Database::Mysql, mysql(it)?),
-        Some(Profile::OracleProfile(it)) => (Database::Oracle, oracle(it)?),
+        Some(Profile::PostgresqlProfile(it)) => (Engine::Postgres, postgresql(it)?),
+        Some(Profile::MysqlProfile(it)) => (Engine::Mysql, mysql(it)?),
+        Some(Profile::OracleProfile(it)) => (Engine::Oracle, oracle(it)?),
         Some(Profile::BigqueryProfile(_)) => return Ok(None),
         _ => {
             return Err(required(
@@ -105,96 +96,9 @@ pub(super) fn source(
             Ok(Arc::new(Oracle::new(connection, Options { streams_large_objects }, scope)))
         }
         _ => Err(unsupported(
-            &format!(
-                "{} in this build",
-                Database::of_config(config).map_or("it", Database::prefix)
-            ),
+            &format!("{} in this build", Engine::of_config(config).map_or("it", Engine::prefix)),
             "build it with its default features",
         )),
-    }
-}
-
-/// The profile as callers may see it.
-pub(super) fn without_secrets(mut profile: ConnectionProfile) -> ConnectionProfile {
-    match &mut profile.profile {
-        Some(Profile::MysqlProfile(MysqlProfile { ssl_config: Some(ssl), .. })) => {
-            ssl.ca_certificate_set = !ssl.ca_certificate.is_empty();
-            ssl.client_certificate_set = !ssl.client_certificate.is_empty();
-            ssl.client_key_set = !ssl.client_key.is_empty();
-        }
-        Some(Profile::OracleProfile(OracleProfile { oracle_ssl_config: Some(ssl), .. })) => {
-            ssl.ca_certificate_set = !ssl.ca_certificate.is_empty();
-        }
-        _ => {}
-    }
-    secrets(&mut profile).into_iter().for_each(String::clear);
-    profile
-}
-
-pub(super) fn has_password(profile: &mut ConnectionProfile) -> bool {
-    secrets(profile).first().is_some_and(|password| !password.is_empty())
-}
-
-/// Gives an updated profile the stored secrets that it leaves out. A stored password goes only
-/// where it went before, or whoever may edit a profile could have it sent to a server of theirs.
-pub(super) fn keep_secrets(new: &mut ConnectionProfile, mut old: ConnectionProfile) -> Result<()> {
-    let keeps_password = has_password(&mut old) && !has_password(new);
-    for (new, old) in secrets(new).into_iter().zip(secrets(&mut old)) {
-        if new.is_empty() {
-            new.clone_from(old);
-        }
-    }
-    let way = |profile: &ConnectionProfile| {
-        let way =
-            |(_, it): (_, Connection)| (it.host, it.port, Tls { client_identity: None, ..it.tls });
-        read(profile).map(|it| it.map(way))
-    };
-    if keeps_password && way(new)? != way(&old)? {
-        return Err(invalid(
-            "this update changes the host, the port or how the server is verified, so the stored \
-             password is not used for it; send the password again, and name it in updateMask",
-        ));
-    }
-    Ok(())
-}
-
-/// In this order, as far as it has them: password, authority, client's certificate, client's key.
-fn secrets(profile: &mut ConnectionProfile) -> Vec<&mut String> {
-    match &mut profile.profile {
-        Some(Profile::PostgresqlProfile(PostgresqlProfile { password, ssl_config, .. })) => {
-            match ssl_config.as_mut().and_then(|ssl| ssl.encryption_setting.as_mut()) {
-                None => vec![password],
-                Some(EncryptionSetting::ServerVerification(ssl)) => {
-                    vec![password, &mut ssl.ca_certificate]
-                }
-                Some(EncryptionSetting::ServerAndClientVerification(ssl)) => {
-                    vec![
-                        password,
-                        &mut ssl.ca_certificate,
-                        &mut ssl.client_certificate,
-                        &mut ssl.client_key,
-                    ]
-                }
-            }
-        }
-        Some(Profile::MysqlProfile(MysqlProfile { password, ssl_config, .. })) => {
-            match ssl_config {
-                None => vec![password],
-                Some(ssl) => {
-                    vec![
-                        password,
-                        &mut ssl.ca_certificate,
-                        &mut ssl.client_certificate,
-                        &mut ssl.client_key,
-                    ]
-                }
-            }
-        }
-        Some(Profile::OracleProfile(OracleProfile { password, oracle_ssl_config, .. })) => {
-            let authority = oracle_ssl_config.as_mut().map(|ssl| &mut ssl.ca_certificate);
-            [password].into_iter().chain(authority).collect()
-        }
-        _ => Vec::new(),
     }
 }
 
@@ -218,7 +122,7 @@ fn postgresql(it: &PostgresqlProfile) -> Result<Connection> {
         },
     };
     let password = password(&it.password, &it.secret_manager_stored_password)?;
-    let login = login(&it.hostname, (it.port, 5432), &it.username, password)?;
+    let login = login(&it.hostname, (it.port, Engine::Postgres.port()), &it.username, password)?;
     Ok(Connection { database: needed(&it.database, "database")?, tls, ..login })
 }
 
@@ -232,7 +136,10 @@ fn mysql(it: &MysqlProfile) -> Result<Connection> {
         }
     }
     let password = password(&it.password, &it.secret_manager_stored_password)?;
-    Ok(Connection { tls, ..login(&it.hostname, (it.port, 3306), &it.username, password)? })
+    Ok(Connection {
+        tls,
+        ..login(&it.hostname, (it.port, Engine::Mysql.port()), &it.username, password)?
+    })
 }
 
 fn oracle(it: &OracleProfile) -> Result<Connection> {
@@ -251,7 +158,7 @@ fn oracle(it: &OracleProfile) -> Result<Connection> {
         }
     };
     let password = password(&it.password, &it.secret_manager_stored_password)?;
-    let login = login(&it.hostname, (it.port, 1521), &it.username, password)?;
+    let login = login(&it.hostname, (it.port, Engine::Oracle.port()), &it.username, password)?;
     Ok(Connection { database: needed(&it.database_service, "databaseService")?, tls, ..login })
 }
 

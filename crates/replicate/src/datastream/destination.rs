@@ -10,9 +10,8 @@ use rowonce_wire::datastream::stream::rule_set::object_filter::FilterType;
 use rowonce_wire::datastream::{BigQueryDestinationConfig, BigQueryPartitioning};
 use serde_json::json;
 
-use super::connection::Database;
 use super::{Result, invalid, required, tree};
-use crate::source::TableId;
+use crate::source::{Engine, TableId};
 use crate::{Datasets, TableRule};
 
 /// `project` is for the names that have none.
@@ -39,7 +38,7 @@ pub(super) fn datasets(config: &BigQueryDestinationConfig, project: &str) -> Res
     }
 }
 
-pub(super) fn rules(database: Database, sets: &[RuleSet]) -> Result<Vec<TableRule>> {
+pub(super) fn rules(database: Engine, sets: &[RuleSet]) -> Result<Vec<TableRule>> {
     let mut tables = std::collections::BTreeMap::<TableId, Settings>::new();
     for set in sets {
         let table = table_of(database, set)?;
@@ -65,7 +64,7 @@ pub(super) fn rules(database: Database, sets: &[RuleSet]) -> Result<Vec<TableRul
     Ok(tables.into_iter().map(|(table, settings)| TableRule { table, settings }).collect())
 }
 
-pub(super) fn table_of(database: Database, set: &RuleSet) -> Result<TableId> {
+pub(super) fn table_of(database: Engine, set: &RuleSet) -> Result<TableId> {
     let filter = set.object_filter.as_ref().and_then(|it| it.filter_type.as_ref());
     tree::table_id(database, filter.map(|FilterType::SourceObjectIdentifier(it)| it))
 }

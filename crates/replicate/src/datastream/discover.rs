@@ -9,11 +9,10 @@ use rowonce_wire::datastream::{
 };
 use rowonce_wire::{Code, Status};
 
-use super::connection::{self, Database};
 use super::tree::{Found, Tree};
 use super::validation::in_time;
-use super::{Api, Result, invalid, name, refused, required};
-use crate::source::{Connection, ErrorKind, Scope, Table};
+use super::{Api, Result, connection, invalid, name, refused, required};
+use crate::source::{Connection, Engine, ErrorKind, Scope, Table};
 use crate::{Mode, Pattern, Selection};
 
 const TABLES: i32 = 2;
@@ -44,9 +43,9 @@ impl Api {
         };
         let include = match (database, &request.data_object) {
             (_, None) => Vec::new(),
-            (Database::Postgresql, Some(Given::PostgresqlRdbms(tree))) => tree.patterns(),
-            (Database::Mysql, Some(Given::MysqlRdbms(tree))) => tree.patterns(),
-            (Database::Oracle, Some(Given::OracleRdbms(tree))) => tree.patterns(),
+            (Engine::Postgres, Some(Given::PostgresqlRdbms(tree))) => tree.patterns(),
+            (Engine::Mysql, Some(Given::MysqlRdbms(tree))) => tree.patterns(),
+            (Engine::Oracle, Some(Given::OracleRdbms(tree))) => tree.patterns(),
             _ => {
                 return Err(invalid(format_args!(
                     "this profile's tree is {}Rdbms",
@@ -57,16 +56,16 @@ impl Api {
         let selection = Selection { include: include.clone(), exclude: Vec::new() };
         let found = prune(tables(database, connection, selection).await?, &include, depth);
         let tree = match database {
-            Database::Postgresql => DataObject::PostgresqlRdbms(Tree::of(found)),
-            Database::Mysql => DataObject::MysqlRdbms(Tree::of(found)),
-            Database::Oracle => DataObject::OracleRdbms(Tree::of(found)),
+            Engine::Postgres => DataObject::PostgresqlRdbms(Tree::of(found)),
+            Engine::Mysql => DataObject::MysqlRdbms(Tree::of(found)),
+            Engine::Oracle => DataObject::OracleRdbms(Tree::of(found)),
         };
         Ok(DiscoverConnectionProfileResponse { data_object: Some(tree) })
     }
 }
 
 pub(super) async fn tables(
-    database: Database,
+    database: Engine,
     connection: Connection,
     selection: Selection,
 ) -> Result<Vec<Table>> {

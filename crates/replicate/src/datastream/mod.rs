@@ -18,6 +18,7 @@ mod plan;
 mod profiles;
 mod query;
 mod records;
+mod secrets;
 mod streams;
 mod supervisor;
 mod tree;

@@ -18,13 +18,14 @@ use rowonce_wire::rpc::ErrorInfo;
 use rowonce_wire::{Code, Status};
 use tokio::sync::{OwnedMutexGuard, watch};
 use tokio::time::{sleep, timeout};
+use uuid::Uuid;
 
 use super::cluster::Held;
 use super::locks::Locks;
 use super::page::Listing;
 use super::records::{Record, Records, missing};
 use super::{Api, Result, invalid, name, now};
-use crate::state::{now_nanos, uuid};
+use crate::state::now_nanos;
 
 /// Most operations end sooner, and their callers need not poll.
 const ANSWER_WITHIN: Duration = Duration::from_secs(1);
@@ -93,7 +94,7 @@ impl Api {
         let id = parse_request_id(request_id)?.filter(|_| !only_validates);
         let (id, location) =
             (id.unwrap_or(fastrand::u128(..)), name::ancestor(target, name::LOCATION));
-        let name = format!("{location}/operations/operation-{}", uuid(id));
+        let name = format!("{location}/operations/operation-{}", Uuid::from_u128(id));
         let lock = async { (self.operations.turns.lock(target).await, self.hold(target).await) };
         let (own, held) = timeout(LONGEST_WAIT, lock).await.map_err(|_| {
             Status::new(Code::Aborted, format!("{target} is still being changed; try again later"))
@@ -337,16 +338,15 @@ fn with_detail(mut status: Status) -> Status {
 }
 
 fn pack<M: Name>(message: &M) -> Any {
-    Any {
-        type_url: format!("type.googleapis.com/{}", M::full_name()),
-        value: message.encode_to_vec(),
-    }
+    Any::from_msg(message).expect("a Vec has room for any message")
 }
 
 fn parse_request_id(text: &str) -> Result<Option<u128>> {
     match u128::from_str_radix(&text.replace('-', ""), 16) {
         _ if text.is_empty() => Ok(None),
-        Ok(id) if id != 0 && uuid(id).eq_ignore_ascii_case(text) => Ok(Some(id)),
+        Ok(id) if id != 0 && Uuid::from_u128(id).to_string().eq_ignore_ascii_case(text) => {
+            Ok(Some(id))
+        }
         _ => Err(invalid("requestId must be a UUID, with its hyphens, and not all zeros")),
     }
 }

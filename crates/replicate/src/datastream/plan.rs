@@ -11,10 +11,9 @@ use rowonce_wire::datastream::stream::BackfillStrategy;
 use rowonce_wire::datastream::stream::backfill_all_strategy::ExcludedObjects;
 use rowonce_wire::datastream::{CdcStrategy, Stream};
 
-use super::connection::Database;
 use super::tree::Tree;
 use super::{Result, destination, invalid, name, required, unsupported};
-use crate::source::Start;
+use crate::source::{Engine, Start};
 use crate::{Backfill, Mode, Pattern, Selection, Spec};
 
 const DEFAULT_FRESHNESS: Duration = Duration::from_secs(900);
@@ -26,7 +25,7 @@ const BINLOG_START: i32 = 4;
 /// A stream whose settings make sense.
 #[derive(Clone)]
 pub(super) struct Plan {
-    pub(super) database: Database,
+    pub(super) database: Engine,
     pub(super) source_profile: String,
     pub(super) destination_profile: String,
     pub(super) config: Config,
@@ -76,7 +75,7 @@ impl Plan {
             Some(StartPosition::NextAvailableStartPosition(_)) => {
                 return Ok(Some(Start::NextAvailable));
             }
-            Some(_) if self.database == Database::Postgresql => {
+            Some(_) if self.database == Engine::Postgres => {
                 return Err(invalid(
                     "a PostgreSQL stream goes on where its slot stands; leave cdcStrategy out, and \
                      to skip changes give the stream a new replicationSlot first",
@@ -86,19 +85,19 @@ impl Plan {
             Some(StartPosition::SpecificStartPosition(it)) => it.position,
         };
         Ok(Some(match (self.database, specific) {
-            (Database::Mysql, Some(Position::MysqlLogPosition(it))) if !it.log_file.is_empty() => {
+            (Engine::Mysql, Some(Position::MysqlLogPosition(it))) if !it.log_file.is_empty() => {
                 let offset = it.log_position.filter(|&it| it != 0).unwrap_or(BINLOG_START);
                 let offset =
                     offset.try_into().map_err(|_| invalid("logPosition cannot be negative"))?;
                 Start::Binlog { file: it.log_file, offset }
             }
-            (Database::Mysql, Some(Position::MysqlGtidPosition(it))) if !it.gtid_set.is_empty() => {
+            (Engine::Mysql, Some(Position::MysqlGtidPosition(it))) if !it.gtid_set.is_empty() => {
                 Start::Gtids(it.gtid_set)
             }
-            (Database::Oracle, Some(Position::OracleScnPosition(it))) if it.scn > 0 => {
+            (Engine::Oracle, Some(Position::OracleScnPosition(it))) if it.scn > 0 => {
                 Start::Scn(it.scn.cast_unsigned())
             }
-            (Database::Mysql, _) => {
+            (Engine::Mysql, _) => {
                 return Err(required("mysqlLogPosition.logFile or mysqlGtidPosition.gtidSet"));
             }
             _ => return Err(required("a positive oracleScnPosition.scn")),
@@ -126,9 +125,9 @@ pub(super) fn profile_names(stream: &Stream) -> [&str; 2] {
     ]
 }
 
-pub(super) fn source(stream: &Stream) -> Result<(Database, &Config)> {
+pub(super) fn source(stream: &Stream) -> Result<(Engine, &Config)> {
     let config = stream.source_config.as_ref().and_then(|it| it.source_stream_config.as_ref());
-    config.and_then(|config| Some((Database::of_config(config)?, config))).ok_or_else(|| {
+    config.and_then(|config| Some((Engine::of_config(config)?, config))).ok_or_else(|| {
         required("one of postgresqlSourceConfig, mysqlSourceConfig and oracleSourceConfig")
     })
 }
@@ -167,7 +166,7 @@ fn scope(config: &Config) -> Result<(Selection, usize)> {
     Ok((selection, backfills.unsigned_abs() as usize))
 }
 
-fn backfill(database: Database, stream: &Stream) -> Result<Backfill> {
+fn backfill(database: Engine, stream: &Stream) -> Result<Backfill> {
     let excluded = match &stream.backfill_strategy {
         Some(BackfillStrategy::BackfillAll(all)) => &all.excluded_objects,
         Some(BackfillStrategy::BackfillNone(_)) => return Ok(Backfill::None),
@@ -175,11 +174,9 @@ fn backfill(database: Database, stream: &Stream) -> Result<Backfill> {
     };
     let patterns: Vec<Pattern> = match (database, excluded) {
         (_, None) => Vec::new(),
-        (Database::Postgresql, Some(ExcludedObjects::PostgresqlExcludedObjects(it))) => {
-            it.patterns()
-        }
-        (Database::Mysql, Some(ExcludedObjects::MysqlExcludedObjects(it))) => it.patterns(),
-        (Database::Oracle, Some(ExcludedObjects::OracleExcludedObjects(it))) => it.patterns(),
+        (Engine::Postgres, Some(ExcludedObjects::PostgresqlExcludedObjects(it))) => it.patterns(),
+        (Engine::Mysql, Some(ExcludedObjects::MysqlExcludedObjects(it))) => it.patterns(),
+        (Engine::Oracle, Some(ExcludedObjects::OracleExcludedObjects(it))) => it.patterns(),
         _ => {
             let prefix = database.prefix();
             return Err(invalid(format_args!(
@@ -205,7 +202,7 @@ mod tests {
 
     #[test]
     fn each_database_takes_its_own_positions() {
-        let start = |database: Database, position: &StartPosition| {
+        let start = |database: Engine, position: &StartPosition| {
             let plan = Plan {
                 database,
                 source_profile: String::new(),
@@ -247,8 +244,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                [Database::Postgresql, Database::Mysql, Database::Oracle]
-                    .map(|it| start(it, &position)),
+                [Engine::Postgres, Engine::Mysql, Engine::Oracle].map(|it| start(it, &position)),
                 takers.map(|takes| takes.then(|| expected.clone()))
             );
         }

@@ -10,10 +10,14 @@ use rowonce_wire::datastream::{
 };
 use rowonce_wire::longrunning::Operation;
 
-use super::connection::{self, Database, without_secrets};
 use super::page::Listing;
 use super::records::{Record, Records, check_size};
-use super::{Api, Result, check_description, invalid, name, now, plan, reflect, refused, required};
+use super::secrets::without_secrets;
+use super::{
+    Api, Result, check_description, connection, invalid, name, now, plan, reflect, refused,
+    required, secrets,
+};
+use crate::source::Engine;
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct SavedProfile {
@@ -95,15 +99,15 @@ impl Api {
         }
         let saved = self.saved_profile(&name).await?;
         let mut profile = reflect::masked(&saved.public, given, &update_mask)?;
-        if Database::of_profile(&profile) != Database::of_profile(&saved.public) {
+        if Engine::of_profile(&profile) != Engine::of_profile(&saved.public) {
             return Err(invalid("a profile cannot change its kind; create another"));
         }
         let old = match self.unseal(&saved).await {
-            Ok(old) => connection::keep_secrets(&mut profile, old.clone()).map(|()| Some(old))?,
+            Ok(old) => secrets::keep_secrets(&mut profile, old.clone()).map(|()| Some(old))?,
             // The way out after a key was lost.
             Err(_)
                 if reflect::paths(&update_mask).is_none()
-                    && connection::has_password(&mut profile) =>
+                    && secrets::has_password(&mut profile) =>
             {
                 None
             }
@@ -161,7 +165,7 @@ impl Api {
 
     async fn seal(&self, profile: &ConnectionProfile) -> Result<SavedProfile> {
         let public = without_secrets(profile.clone());
-        let sealed = match Database::of_profile(profile) {
+        let sealed = match Engine::of_profile(profile) {
             Some(_) => self.key.seal(&profile.name, profile.encode_to_vec()).await?,
             None => Vec::new(),
         };

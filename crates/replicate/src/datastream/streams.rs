@@ -9,7 +9,6 @@ use rowonce_wire::datastream::{
 };
 use rowonce_wire::longrunning::Operation;
 
-use super::connection::Database;
 use super::life::{self, Move};
 use super::operations::{Progress, Turn};
 use super::page::Listing;
@@ -17,7 +16,7 @@ use super::plan::{self, Plan};
 use super::records::{Record, Records, check_size};
 use super::validation::in_time;
 use super::{Api, Result, check_description, invalid, name, now, reflect, refused, required};
-use crate::source::Start;
+use crate::source::{Engine, Start};
 
 impl Record for Stream {
     const KIND: &str = "stream";
@@ -129,7 +128,7 @@ impl Api {
         let plan = self.plan(&stream).await?;
         let (start, step) = (plan.start(request.cdc_strategy)?, Move::run(stream.state())?);
         // A lost slot never comes back, so the saved position is not worth retrying.
-        let follows_slot = step == Move::Recover && plan.database == Database::Postgresql;
+        let follows_slot = step == Move::Recover && plan.database == Engine::Postgres;
         let start = start.or(follows_slot.then_some(Start::NextAvailable));
         let force = request.force;
         let change =
@@ -255,8 +254,8 @@ impl Api {
             if name.is_empty() {
                 return Err(required(field));
             }
-            if Database::of_profile(&self.saved_profile(name).await?.public) != wanted {
-                let kind = wanted.map_or("bigquery", Database::prefix);
+            if Engine::of_profile(&self.saved_profile(name).await?.public) != wanted {
+                let kind = wanted.map_or("bigquery", Engine::prefix);
                 return Err(invalid(format_args!(
                     "{field} must name a {kind}Profile, and {name} is none"
                 )));

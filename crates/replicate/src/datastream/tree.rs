@@ -7,10 +7,9 @@ use rowonce_wire::datastream::source_object_identifier::{
 };
 use rowonce_wire::datastream::{self as api, SourceObjectIdentifier};
 
-use super::connection::Database;
 use super::{Result, required};
 use crate::Pattern;
-use crate::source::{Column, Kind, Table, TableId};
+use crate::source::{Column, Engine, Kind, Table, TableId};
 
 /// Tables by their schema.
 pub(super) type Found = BTreeMap<String, Vec<Table>>;
@@ -89,16 +88,16 @@ tree!(
     OracleColumn
 );
 
-pub(super) fn identifier(database: Database, table: &TableId) -> SourceObjectIdentifier {
+pub(super) fn identifier(database: Engine, table: &TableId) -> SourceObjectIdentifier {
     let TableId { schema, name: table } = table.clone();
     let identifier = match database {
-        Database::Postgresql => {
+        Engine::Postgres => {
             SourceIdentifier::PostgresqlIdentifier(PostgresqlObjectIdentifier { schema, table })
         }
-        Database::Mysql => {
+        Engine::Mysql => {
             SourceIdentifier::MysqlIdentifier(MysqlObjectIdentifier { database: schema, table })
         }
-        Database::Oracle => {
+        Engine::Oracle => {
             SourceIdentifier::OracleIdentifier(OracleObjectIdentifier { schema, table })
         }
     };
@@ -107,19 +106,15 @@ pub(super) fn identifier(database: Database, table: &TableId) -> SourceObjectIde
 
 /// The table that an identifier names, which must be of the stream's database.
 pub(super) fn table_id(
-    database: Database,
+    database: Engine,
     identifier: Option<&SourceObjectIdentifier>,
 ) -> Result<TableId> {
     let names = match (database, identifier.and_then(|it| it.source_identifier.as_ref())) {
-        (Database::Postgresql, Some(SourceIdentifier::PostgresqlIdentifier(it))) => {
+        (Engine::Postgres, Some(SourceIdentifier::PostgresqlIdentifier(it))) => {
             [&*it.schema, &it.table]
         }
-        (Database::Mysql, Some(SourceIdentifier::MysqlIdentifier(it))) => {
-            [&*it.database, &it.table]
-        }
-        (Database::Oracle, Some(SourceIdentifier::OracleIdentifier(it))) => {
-            [&*it.schema, &it.table]
-        }
+        (Engine::Mysql, Some(SourceIdentifier::MysqlIdentifier(it))) => [&*it.database, &it.table],
+        (Engine::Oracle, Some(SourceIdentifier::OracleIdentifier(it))) => [&*it.schema, &it.table],
         _ => ["", ""],
     };
     if names.contains(&"") {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::fault::{Fault, Result};
 use super::layout::Layout;
 use super::session::{Session, Transaction};
 use super::sink::{Mark, Skipped};
-use super::status::{Fault, Result};
 use super::target::Style;
 use crate::source::{Change, Event, Events, Rows, Shape};
 use crate::state::{JobState, Order, now_nanos};

@@ -12,9 +12,9 @@ use tokio::time::Instant;
 
 use super::Context;
 use super::catalog::selected;
+use super::fault::{Fault, Result};
 use super::layout::{Effect, Layout, Stamp};
 use super::sink::{hands_over, parse_position, position, writer};
-use super::status::{Fault, Result};
 use super::sweep::delete_keys;
 use super::target::{Style, Target};
 use crate::source::{Copy, Piece, Snapshot, Table};

@@ -104,7 +104,9 @@ impl Layout {
             for cell in cells {
                 match row.get(cell.from) {
                     None => {}
-                    Some(bytes) if cell.as_hex => out.text(cell.to, &hex(bytes))?,
+                    Some(bytes) if cell.as_hex => {
+                        out.text(cell.to, hex::encode(bytes).as_bytes())?
+                    }
                     Some(value) => out.text(cell.to, value)?,
                 }
             }
@@ -188,9 +190,4 @@ impl Stamp {
 
 fn digit(alphabet: &[u8; 16], bits: u64) -> u8 {
     alphabet[bits as usize & 15]
-}
-
-fn hex(bytes: &[u8]) -> Vec<u8> {
-    let halves = bytes.iter().flat_map(|&byte| [byte >> 4, byte]);
-    halves.map(|half| digit(b"0123456789abcdef", half.into())).collect()
 }

@@ -7,12 +7,14 @@
 mod apply;
 mod backfill;
 pub(crate) mod catalog;
+pub(crate) mod fault;
+mod launch;
 pub(crate) mod layout;
 mod pulse;
 mod session;
 mod settle;
 mod sink;
-pub(crate) mod status;
+mod status;
 mod survey;
 mod sweep;
 pub(crate) mod target;
@@ -21,13 +23,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowonce_client::{Checkpoints, Client};
+pub use status::{Failure, Phase, Status, Until};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
-pub use status::{Failure, Phase, Status, Until};
-
+use self::fault::{Fault, Result};
 use self::session::Session;
-use self::status::{Fault, Result};
 use crate::Spec;
 use crate::source::{ErrorKind, Source, Start};
 use crate::state::{Problem, State, Stored, Stream, now_nanos};

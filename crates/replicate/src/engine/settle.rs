@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Context;
 use super::backfill::Backfill;
 use super::catalog::silent_change;
-use super::status::{Fault, Result};
+use super::fault::{Fault, Result};
 use super::target::{Target, check_origin, has_form};
 use crate::Mode;
 use crate::source::Table;

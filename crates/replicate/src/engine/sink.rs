@@ -9,8 +9,8 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::Context;
+use super::fault::{Fault, Result};
 use super::layout::{Effect, Layout, Stamp};
-use super::status::{Fault, Result};
 use super::sweep::delete_keys;
 use super::target::{Style, Target};
 use crate::source::{Change, Position, Rows, Shape};

@@ -8,10 +8,10 @@ use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::catalog::selected;
+use super::fault::{Fault, Result};
 use super::session::Session;
 use super::settle::Settling;
 use super::sink::{Sink, position};
-use super::status::{Fault, Result};
 use super::target::name_of;
 use crate::source::{Table, TableId};
 use crate::state::{JobState, Object, now_nanos};

@@ -6,8 +6,8 @@ use rowonce_rows::Batch;
 use rowonce_rows::arrow::Printer;
 use rowonce_rows::schema::legal_name;
 
+use super::fault::{Fault, Result};
 use super::layout::{Effect, Layout, Stamp};
-use super::status::{Fault, Result};
 use super::target::{METADATA, Target};
 use crate::source::{Kind, Rows, Table};
 
@@ -23,8 +23,7 @@ pub(super) async fn delete_keys(
     // No legal name has a backtick or a backslash, and the uuid is our own.
     let columns: Vec<_> = target.key.iter().map(|name| format!("`{}`", legal_name(name))).collect();
     let name = client.table_name(&target.name)?;
-    let (project, dataset) = (name.dataset().project(), name.dataset().id());
-    let mut sql = format!("SELECT {} FROM `{project}.{dataset}.{}`", columns.join(", "), name.id());
+    let mut sql = format!("SELECT {} FROM `{name}`", columns.join(", "));
     if let Some(uuid) = spared_uuid {
         sql += &format!(" WHERE {METADATA}.uuid IS NULL OR {METADATA}.uuid != '{uuid}'");
     }

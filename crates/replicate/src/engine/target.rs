@@ -9,7 +9,7 @@ use serde_json::json;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Context;
-use super::status::{Fault, Result};
+use super::fault::{Fault, Result};
 use crate::source::{Kind, Table, TableId};
 use crate::state::Object;
 use crate::{Datasets, Mode};

@@ -2,6 +2,26 @@
 
 use std::fmt;
 
+/// A kind of database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it all")]
+pub enum Engine {
+    Postgres,
+    Mysql,
+    Oracle,
+}
+
+impl Engine {
+    /// Where its servers usually listen.
+    pub fn port(self) -> u16 {
+        match self {
+            Self::Postgres => 5432,
+            Self::Mysql => 3306,
+            Self::Oracle => 1521,
+        }
+    }
+}
+
 /// A server and a login.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Connection {

@@ -38,6 +38,13 @@ impl Error {
         Self { kind: ErrorKind::Refused, reason, message: message.to_string() }
     }
 
+    /// A saved position that this source cannot read. Nothing is lost, so it is no gap.
+    pub fn unreadable_position() -> Self {
+        let message = "the saved position is from another kind of source or a newer rowonce; use \
+                       that, or make the stream anew";
+        Self::refused("POSITION_UNREADABLE", message)
+    }
+
     /// A gap in the log. The engine adds how to recover.
     pub fn position_lost(reason: &'static str, message: impl ToString) -> Self {
         Self { kind: ErrorKind::PositionLost, reason, message: message.to_string() }

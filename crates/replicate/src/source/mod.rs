@@ -4,6 +4,7 @@
 //! and is the same whenever the log is read again. A snapshot has an order too: it shows exactly
 //! the transactions up to and including that.
 
+mod check;
 mod config;
 mod error;
 mod log;
@@ -15,19 +16,21 @@ pub mod oracle;
 pub mod postgres;
 mod reader;
 mod rows;
+#[cfg(any(feature = "mysql", feature = "oracle"))]
+mod spool;
 mod table;
 mod tls;
 
-use rowonce_transport::async_trait;
-use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
-
-pub use config::{Connection, Secret, Tls, TlsMode};
+pub use check::{Check, Verdict};
+pub use config::{Connection, Engine, Secret, Tls, TlsMode};
 pub use error::{Error, ErrorKind, Result};
 pub use log::{Change, Event, Events, Feed};
 pub use reader::{Server, TableReader};
+use rowonce_transport::async_trait;
 pub use rows::{Row, Rows};
+use serde::{Deserialize, Serialize};
 pub use table::{Column, Kind, Shape, Table, TableId};
+use tokio::sync::mpsc;
 
 use crate::filter::Filter;
 use crate::{Mode, Selection};
@@ -143,55 +146,9 @@ pub enum Start {
     Scn(u64),
 }
 
-/// One requirement.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Check {
-    /// Such as `POSTGRES_VALIDATE_WAL_LEVEL`.
-    pub code: &'static str,
-    /// What is required, in a few words.
-    pub description: String,
-    /// Whether it is met.
-    pub verdict: Verdict,
-    /// What was found, unless it passed.
-    pub message: String,
-    /// The exact SQL or setting that meets it, unless it passed.
-    pub fix: String,
-}
-
-/// Whether a requirement is met.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// It is.
-    Passed,
-    /// The stream can run, with a risk or without some table.
-    Warning,
-    /// The stream cannot run.
-    Failed,
-    /// An earlier failure kept it from being checked.
-    NotExecuted,
-}
-
 impl Scope {
     /// With chunks of the usual size.
     pub fn new(selection: Selection, mode: Mode) -> Self {
         Self { selection, mode, chunk_rows: 250_000, successor_of: None }
-    }
-}
-
-impl Check {
-    /// One that has passed, unless [`Self::unmet`] follows.
-    pub fn new(code: &'static str, description: impl Into<String>) -> Self {
-        let (description, verdict) = (description.into(), Verdict::Passed);
-        Self { code, description, verdict, message: String::new(), fix: String::new() }
-    }
-
-    /// The same requirement, not met.
-    pub fn unmet(
-        self,
-        verdict: Verdict,
-        message: impl Into<String>,
-        fix: impl Into<String>,
-    ) -> Self {
-        Self { verdict, message: message.into(), fix: fix.into(), ..self }
     }
 }

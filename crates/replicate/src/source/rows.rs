@@ -24,6 +24,11 @@ pub struct Row<'a> {
 }
 
 impl Rows {
+    /// Whether a copy should hand these on before it reads more.
+    pub fn is_full_piece(&self) -> bool {
+        self.byte_len() >= 1 << 20
+    }
+
     /// Adds a NULL to the open row.
     #[inline]
     pub fn push_null(&mut self) {

@@ -8,21 +8,20 @@ mod object;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use job::{Job, JobState, Refusal, Trigger};
+pub use object::{Object, Problem};
+pub(crate) use object::{Order, Progress};
+use rowonce_api::record::Format;
 use rowonce_client::Checkpoints;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-pub use job::{Job, JobState, Refusal, Trigger};
-pub use object::{Object, Problem};
-pub(crate) use object::{Order, Progress, uuid};
 
 use crate::Mode;
 use crate::filter::Filter;
 use crate::source::Position;
 
 const PREFIX: &str = "replicate/";
-const FORMAT_LINE: &str = "rowonce-replicate ";
-const FORMAT: u32 = 1;
+const FORMAT: Format = Format("rowonce-replicate", 1);
 
 /// The state of one stream. Cheap to clone.
 #[derive(Clone)]
@@ -204,13 +203,8 @@ impl State {
         let Some(bytes) = self.checkpoints.get(&key).await.map_err(failed)? else {
             return Ok(None);
         };
-        let damaged = || failed(format!("the record {key} is damaged; restore it from a copy"));
-        let text = str::from_utf8(&bytes).ok().and_then(|text| text.strip_prefix(FORMAT_LINE));
-        let (format, json) = text.and_then(|text| text.split_once('\n')).ok_or_else(damaged)?;
-        if format.parse::<u32>().map_err(|_| damaged())? > FORMAT {
-            return Err(failed(format!("the record {key} has format {format}; upgrade rowonce")));
-        }
-        let value = serde_json::from_str(json).map_err(|_| damaged())?;
+        let value =
+            FORMAT.read(&key, &bytes, |json| serde_json::from_slice(json).ok()).map_err(failed)?;
         Ok(Some(Stored { value, bytes }))
     }
 
@@ -223,10 +217,7 @@ impl State {
     ) -> Result<Option<Option<Stored<T>>>> {
         let encode = |value: &T| {
             let json = serde_json::to_string(value).expect("a record has only string keys");
-            Stored {
-                value: value.clone(),
-                bytes: format!("{FORMAT_LINE}{FORMAT}\n{json}\n").into(),
-            }
+            Stored { value: value.clone(), bytes: FORMAT.frame((json + "\n").as_bytes()) }
         };
         let (key, new) = (format!("{}{name}", self.prefix), new.map(encode));
         let [old, bytes] = [old, new.as_ref()].map(|stored| stored.map(|it| &it.bytes[..]));

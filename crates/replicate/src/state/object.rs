@@ -1,6 +1,7 @@
 //! A stream object: one table of the source, and how it is being replicated.
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Job, StateError, now_nanos};
@@ -85,7 +86,8 @@ impl Object {
 
     /// The id of a table's object, which has the form of a UUID.
     pub fn id_of(table: &TableId) -> String {
-        uuid(xxh3_128(format!("{}\0{}", table.schema, table.name).as_bytes()))
+        Uuid::from_u128(xxh3_128(format!("{}\0{}", table.schema, table.name).as_bytes()))
+            .to_string()
     }
 
     /// Its id within its stream.
@@ -123,11 +125,7 @@ impl Problem {
 
     /// Tells it from every other, and stays the same.
     pub fn uuid(&self) -> String {
-        uuid(xxh3_128(format!("{} {}", self.time_nanos, self.message).as_bytes()))
+        Uuid::from_u128(xxh3_128(format!("{} {}", self.time_nanos, self.message).as_bytes()))
+            .to_string()
     }
-}
-
-pub(crate) fn uuid(bits: u128) -> String {
-    let hex = format!("{bits:032x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

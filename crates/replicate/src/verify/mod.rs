@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 
 use self::ledger::{Entry, Ledger, Side};
 use crate::engine::catalog::selected;
+use crate::engine::fault::{Fault, Result};
 use crate::engine::layout::{Effect, Layout, Stamp};
-use crate::engine::status::{Fault, Result};
 use crate::engine::target::{METADATA, Style, Target, name_of};
 use crate::source::{Copy, Piece, Source, TableId};
 use crate::state::Problem;

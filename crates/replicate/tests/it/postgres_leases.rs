@@ -235,8 +235,7 @@ impl Checkpoints for Guarded {
         old: Option<&[u8]>,
         new: Option<&[u8]>,
     ) -> Checked<bool> {
-        let (expected, new) = (old.map(Vec::from), new.map(Vec::from));
-        self.swap_all(&[Swap { key: key.into(), expected, new }]).await
+        self.swap_all(&[Swap::new(key, old, new)]).await
     }
 }
 

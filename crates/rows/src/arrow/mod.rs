@@ -1,21 +1,25 @@
-//! Rows as Arrow batches: their types, the checking decoder, IPC messages and printing.
+//! Rows as Arrow batches: their types, the checking decoder, and printing.
 
 mod cell;
 mod decode;
+#[doc(hidden)]
 pub mod ipc;
 mod print;
 mod types;
 
 pub use arrow_array::RecordBatch;
 pub use arrow_schema::SchemaRef;
-
-pub use crate::json::json_to_nson;
+pub use decode::{BadRow, DecodeError, Decoder, DescriptorError};
+pub use print::Printer;
+pub use types::arrow_schema;
 #[doc(hidden)]
-pub use cell::datum;
-pub use cell::row_to_json;
-pub use decode::{BadRow, DecodeError, Decoder, DescriptorError, MAX_BAD_ROWS, MAX_DECODED_BYTES};
-pub use print::{MAX_NSON_ROW_BYTES, NsonPrinter, Printer};
-pub use types::{arrow_schema, decoded_bytes, standard_schema, to_standard};
+pub use {
+    crate::json::json_to_nson,
+    cell::{datum, row_to_json},
+    decode::{MAX_BAD_ROWS, MAX_DECODED_BYTES},
+    print::{MAX_NSON_ROW_BYTES, NsonPrinter},
+    types::{decoded_bytes, standard_schema, to_standard},
+};
 
 /// A batch that cannot be read, converted or printed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -14,7 +14,7 @@ use arrow_schema::{
 };
 
 use super::BatchError;
-use crate::{Field, Mode, RangeOf, Schema, Type};
+use crate::{Field, Mode, Schema, Type};
 
 /// The form in which rows are decoded and stored.
 ///
@@ -29,7 +29,7 @@ pub fn standard_schema(schema: &Schema) -> SchemaRef {
     Arc::new(arrow_schema::Schema::new(Form::Standard.fields(schema.fields())))
 }
 
-/// Turns a batch of [`arrow_schema`] into one of [`standard_schema`]. Only intervals are copied.
+/// Turns a batch of [`arrow_schema()`] into one of [`standard_schema`]. Only intervals are copied.
 ///
 /// Fails on an interval whose time part is beyond about 2,562,047 hours.
 pub fn to_standard(schema: &Schema, batch: &RecordBatch) -> Result<RecordBatch, BatchError> {
@@ -68,11 +68,6 @@ pub(super) fn value_bytes(kind: &Type) -> usize {
         Type::Numeric | Type::Interval => 16,
         Type::BigNumeric => 32,
     }
-}
-
-/// A RANGE is laid out like a STRUCT of these two.
-pub(super) fn bounds(element: RangeOf) -> [Field; 2] {
-    ["start", "end"].map(|name| Field::new(name, element.kind()))
 }
 
 /// Checks names and types, and leaves metadata alone, which a file format may drop.
@@ -144,7 +139,7 @@ impl Form {
                 DataType::Interval(IntervalUnit::MonthDayNano)
             }
             Type::Interval => exact_interval(),
-            Type::Range(element) => DataType::Struct(self.fields(&bounds(*element))),
+            Type::Range(element) => DataType::Struct(self.fields(&element.bounds())),
             Type::Struct(fields) => DataType::Struct(self.fields(fields)),
         }
     }

@@ -8,8 +8,6 @@ mod shuffled;
 pub(crate) mod syntax;
 mod usual;
 
-#[cfg(feature = "arrow")]
-pub use self::nson::json_to_nson;
 use std::fmt;
 
 pub(crate) use lead::Lead;
@@ -18,6 +16,8 @@ pub(crate) use shuffled::Surprises;
 use syntax::Source;
 pub(crate) use usual::{PutJson, put_json};
 
+#[cfg(feature = "arrow")]
+pub use self::nson::json_to_nson;
 use crate::plan::Column;
 use crate::{Batch, Plan, RowError};
 
@@ -61,6 +61,7 @@ impl JsonEncoder {
     }
 
     /// Like [`Self::encode`], but `null` in a JSON column is JSON's own value, and not NULL.
+    #[doc(hidden)]
     pub fn encode_exact(&mut self, json: &[u8], batch: &mut Batch) -> Result<(), RowError> {
         let reader = Reader { keeps_json_null: true, ..self.reader(Source::document(json)) };
         batch.push(|out| reader.document(&mut self.row, out))

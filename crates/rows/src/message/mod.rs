@@ -38,12 +38,14 @@ impl MessageType {
     }
 
     /// The type of a plan's own rows.
+    #[doc(hidden)]
     pub fn of_plan(plan: &crate::Plan) -> Self {
         let declared = compile::from_descriptor(plan.descriptor());
         Self { declared: declared.expect("a plan's descriptor is self-contained").into() }
     }
 
     /// A message as the JSON of a row of this table, whether or not the table would take it.
+    #[doc(hidden)]
     pub fn to_json(&self, message: &[u8], table: &Schema) -> Result<String, RowError> {
         typed::to_json(&self.node(message), Some(table.fields()))
     }

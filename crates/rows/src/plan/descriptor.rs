@@ -50,9 +50,7 @@ pub(super) fn describe(name: &str, fields: &[Field]) -> DescriptorProto {
 pub(crate) fn message_fields(kind: &Type) -> Option<Cow<'_, [Field]>> {
     match kind {
         Type::Struct(fields) => Some(fields.into()),
-        Type::Range(of) => {
-            Some(["start", "end"].map(|name| Field::new(name, of.kind())).to_vec().into())
-        }
+        Type::Range(of) => Some(of.bounds().to_vec().into()),
         _ => None,
     }
 }

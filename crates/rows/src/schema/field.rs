@@ -97,6 +97,16 @@ pub enum Rounding {
 }
 
 impl Field {
+    /// Its type with the parameters, as in `NUMERIC(10, 2)`.
+    #[doc(hidden)]
+    pub fn type_name(&self) -> String {
+        match (&self.kind, self.max_length, self.digits) {
+            (kind, Some(length), _) => format!("{kind}({length})"),
+            (kind, _, Some((precision, scale))) => format!("{kind}({precision}, {scale})"),
+            (kind, ..) => kind.to_string(),
+        }
+    }
+
     /// A NULLABLE column.
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
         Self {
@@ -201,7 +211,8 @@ impl Type {
         }
     }
 
-    pub(super) fn fields(&self) -> &[Field] {
+    /// The fields of a STRUCT. Any other type has none.
+    pub fn fields(&self) -> &[Field] {
         match self {
             Self::Struct(fields) => fields,
             _ => &[],
@@ -227,6 +238,12 @@ impl RangeOf {
             Self::DateTime => Type::DateTime,
             Self::Timestamp => Type::Timestamp,
         }
+    }
+
+    /// A RANGE is laid out like a STRUCT of these two.
+    #[doc(hidden)]
+    pub fn bounds(self) -> [Field; 2] {
+        ["start", "end"].map(|name| Field::new(name, self.kind()))
     }
 }
 

@@ -70,6 +70,7 @@ impl Schema {
     }
 
     /// Checks that these columns can be a primary key, and returns their indexes.
+    #[doc(hidden)]
     pub fn key_columns(&self, key: &[String]) -> Result<Vec<usize>, SchemaError> {
         use Type::{Float64, Geography, Interval, Json, Range, Struct};
         let mut indexes = Vec::new();
@@ -93,6 +94,7 @@ impl Schema {
     }
 
     /// The same, with those REQUIRED top-level columns made NULLABLE that `relax` picks.
+    #[doc(hidden)]
     pub fn relaxed(&self, relax: impl Fn(&Field) -> bool) -> Self {
         self.with_modes(|field| match field.mode {
             Mode::Required if relax(field) => Mode::Nullable,

@@ -39,6 +39,9 @@ pub use timestamp::{MAX_TIMESTAMP, MIN_TIMESTAMP, parse_timestamp};
 pub use crate::json::syntax::MAX_JSON_DEPTH;
 use crate::json::syntax::Source;
 
+/// The length of a day.
+pub const DAY_MICROS: i64 = civil::DAY;
+
 /// Checks that the text is one JSON value in UTF-8, nested at most [`MAX_JSON_DEPTH`] deep.
 pub fn check_json(text: &[u8]) -> Result<(), ValueError> {
     let source = Source::document(text);

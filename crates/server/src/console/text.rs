@@ -5,16 +5,13 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount, HumanDuration};
 use jiff::Timestamp;
+pub(super) use rowonce_api::words::count as counted;
 
 /// Stands for a value that there is not.
 pub(super) const NONE: &str = "–";
 
 pub(super) fn count(number: u64) -> String {
     HumanCount(number).to_string()
-}
-
-pub(super) fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
 pub(super) fn size(bytes: u64) -> String {

@@ -8,13 +8,12 @@ use http::Method;
 use http::header::ORIGIN;
 use rowonce_api::invalid;
 use rowonce_transport::Result;
-use rowonce_wire::DatasetName;
+use rowonce_wire::{DEFAULT_PROJECT, DatasetName};
 
 use super::link::{Link, Pairs};
 use super::text::shell_word;
 use crate::{App, guard};
 
-const DEFAULT_PROJECT: &str = "local";
 const MAX_LISTED_PROJECTS: usize = 50;
 const FORM_WITHIN: Duration = Duration::from_secs(10);
 

@@ -109,7 +109,7 @@ impl Badge {
             "RUNNING" | "SUCCEEDED" | "COMPLETED" | "COMMITTED" | "READING" => "good",
             "ACTIVE" | "PENDING" | "STARTING" | "DRAINING" | "OPEN" => "busy",
             "WARNING" | "RETRYING" | "UNSUPPORTED" => "warn",
-            "FAILED" | "FAILED_PERMANENTLY" | "ERROR" | "STUCK" | "DELETE" => "bad",
+            "FAILED" | "FAILED_PERMANENTLY" | "ERROR" | "STUCK" => "bad",
             _ => "plain",
         };
         let mut text = state.to_lowercase().replace('_', " ");

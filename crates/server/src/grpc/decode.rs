@@ -8,8 +8,8 @@ use rowonce_wire::ProtoRows;
 use rowonce_wire::storage::AppendRowsRequest;
 use rowonce_wire::storage::append_rows_request::{ProtoData, Rows};
 
-use super::receive::Received;
 use super::survey::{Survey, malformed};
+use crate::body::Received;
 
 /// The one-byte key of a field that `ProtoData` does not have, so that prost skips it.
 const UNKNOWN_KEY: u8 = 15 << 3 | 2;

@@ -18,15 +18,15 @@ use axum::response::Response;
 use axum::routing::post;
 use futures_util::{TryStreamExt, stream};
 use prost::{Message, Name};
-pub(crate) use receive::{Budgets, MAX_UNARY_BYTES, whole_body};
-use receive::{Limit, Received, Receiver};
+pub(crate) use receive::MAX_UNARY_BYTES;
+use receive::{Limit, Receiver};
 use rowonce_transport::remote::to_tonic;
 use rowonce_transport::{Intervals, Result};
+use rowonce_wire::invalid;
 use rowonce_wire::storage::{
     GetWriteStreamRequest, ReadRowsRequest, SplitReadStreamRequest, SplitReadStreamResponse,
     WriteStreamView,
 };
-use rowonce_wire::{Code, Status};
 pub(crate) use survey::Survey;
 use tonic::Streaming;
 use tonic::codec::CompressionEncoding;
@@ -35,6 +35,7 @@ use tonic_prost::ProstCodec;
 use tower::service_fn;
 pub(crate) use unread::Executor;
 
+use crate::body::Received;
 use crate::services::Method;
 use crate::{App, guard};
 
@@ -157,10 +158,6 @@ impl Unary<'_> {
         let call = Request::from_parts(head, Body::empty());
         grpc().streaming(service, call).await.map(Body::new)
     }
-}
-
-pub(crate) fn invalid(problem: impl std::fmt::Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
 }
 
 fn grpc<A: Message + 'static, Q: Message + Default + 'static>() -> Grpc<ProstCodec<A, Q>> {

@@ -5,35 +5,17 @@
 
 use std::io::Read;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
+use axum::body::{Body, BodyDataStream, Bytes};
 use futures_util::StreamExt;
-use http_body_util::BodyExt;
 use rowonce_transport::Result;
-use rowonce_wire::{Code, MAX_REQUEST_BYTES, Status};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
+use rowonce_wire::{Code, MAX_REQUEST_BYTES, Status, invalid};
+use tokio::sync::Semaphore;
 
-use super::invalid;
+use crate::body::{Budgets, MAX_MESSAGE_BYTES, Pace, Received, share};
 
 /// It holds a commit of 10,000 streams.
 pub(crate) const MAX_UNARY_BYTES: usize = 4 << 20;
-/// For the large messages of all calls together: enough for the largest, compressed and not.
-const RECEIVING_BYTES: usize = 2 * Limit::APPEND.accepted;
-/// For the decoded requests of unary calls, until they are answered.
-const ANSWERING_BYTES: usize = 8 << 20;
-/// Smaller messages need no share, so that they never queue behind large ones.
-const LARGE_BYTES: usize = 32 << 10;
-/// A sender that holds a share may pause for this long, and must keep up this rate otherwise.
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-const LEAST_BYTES_PER_SECOND: f64 = 32_768.0;
-
-/// The memory that all calls share. Whoever has a share of the second never waits for the first.
-pub(crate) struct Budgets {
-    receiving: Arc<Semaphore>,
-    answering: Arc<Semaphore>,
-}
 
 /// How large a call's messages may be.
 #[derive(Clone, Copy)]
@@ -51,33 +33,9 @@ pub(super) struct Receiver {
     limit: Limit,
 }
 
-/// A message, which holds its share of the budget for as long as it lives.
-pub(crate) struct Received {
-    pub(crate) bytes: Vec<u8>,
-    pub(super) _share: Option<OwnedSemaphorePermit>,
-}
-
-impl Default for Budgets {
-    fn default() -> Self {
-        let [receiving, answering] =
-            [RECEIVING_BYTES, ANSWERING_BYTES].map(|bytes| Semaphore::new(bytes).into());
-        Self { receiving, answering }
-    }
-}
-
-impl Budgets {
-    pub(crate) async fn answering(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        share(&self.answering, bytes.min(ANSWERING_BYTES)).await
-    }
-}
-
 impl Limit {
-    /// It accepts a little more, so that a request slightly too large gets BigQuery's own answer.
-    pub(super) const APPEND: Self = Self {
-        what: "AppendRows request",
-        stated: MAX_REQUEST_BYTES,
-        accepted: MAX_REQUEST_BYTES + (4 << 20),
-    };
+    pub(super) const APPEND: Self =
+        Self { what: "AppendRows request", stated: MAX_REQUEST_BYTES, accepted: MAX_MESSAGE_BYTES };
     pub(super) const UNARY: Self =
         Self { what: "Request", stated: MAX_UNARY_BYTES, accepted: MAX_UNARY_BYTES };
 
@@ -147,64 +105,6 @@ impl Receiver {
         }
         Ok(bytes)
     }
-}
-
-impl AsRef<[u8]> for Received {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-/// Reads a body that is one message with no frame around it. `None` if it has over `limit` bytes,
-/// which must fit the budget.
-pub(crate) async fn whole_body(
-    body: &mut Body,
-    budgets: &Budgets,
-    limit: usize,
-) -> Result<Option<Received>> {
-    let length = match body.size_hint().exact() {
-        Some(length) if length > limit as u64 => return Ok(None),
-        length => length.map(|length| length as usize),
-    };
-    let mut share = share(&budgets.receiving, length.unwrap_or(limit)).await;
-    let (mut bytes, mut pace) = (Vec::with_capacity(length.unwrap_or(0)), Pace::new());
-    while let Some(frame) = pace.within(body.frame()).await? {
-        let frame = frame.map_err(|error| Status::new(Code::Cancelled, error))?;
-        let Some(part) = frame.data_ref() else { continue };
-        if bytes.len() + part.len() > limit {
-            return Ok(None);
-        }
-        pace.earn(part.len());
-        bytes.extend_from_slice(part);
-    }
-    share = share.and_then(|mut share| share.split(bytes.len()));
-    Ok(Some(Received { bytes, _share: share }))
-}
-
-/// The time by which a sender must have sent more.
-struct Pace(Instant);
-
-impl Pace {
-    fn new() -> Self {
-        Self(Instant::now() + LONGEST_PAUSE)
-    }
-
-    async fn within<T>(&self, read: impl Future<Output = T>) -> Result<T> {
-        let stalled = |_| Status::new(Code::DeadlineExceeded, "a request arrived too slowly");
-        timeout_at(self.0, read).await.map_err(stalled)
-    }
-
-    fn earn(&mut self, bytes: usize) {
-        let earned = Duration::from_secs_f64(bytes as f64 / LEAST_BYTES_PER_SECOND);
-        self.0 = (self.0 + earned).min(Instant::now() + LONGEST_PAUSE);
-    }
-}
-
-async fn share(budget: &Arc<Semaphore>, bytes: usize) -> Option<OwnedSemaphorePermit> {
-    if bytes < LARGE_BYTES {
-        return None;
-    }
-    budget.clone().acquire_many_owned(bytes as u32).await.ok()
 }
 
 fn expand(compressed: &[u8], limit: Limit) -> Result<Vec<u8>> {

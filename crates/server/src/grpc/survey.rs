@@ -12,9 +12,7 @@ use prost::{DecodeError, Message, Name};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorSet};
 use rowonce_transport::Result;
-use rowonce_wire::{DESCRIPTOR_SET, Status};
-
-use super::invalid;
+use rowonce_wire::{DESCRIPTOR_SET, Status, invalid};
 
 /// Several for each of the 10,000 columns that a table may have.
 const MAX_ENTRIES: usize = 50_000;

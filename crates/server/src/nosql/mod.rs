@@ -25,7 +25,7 @@ use rowonce_wire::{Code, Status};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::App;
-use crate::grpc::whole_body;
+use crate::body::whole_body;
 
 /// Bit 0 of the features lets clients send metadata with a row.
 const VERSION: &str = "proxy=1.0.0 kv=1.0.0 features=1";
@@ -182,6 +182,6 @@ fn name(operation: &Operation) -> &'static str {
         Operation::Put(_) => "NoSQL Put",
         Operation::Delete(_) => "NoSQL Delete",
         Operation::WriteMultiple(_) => "NoSQL WriteMultiple",
-        Operation::Unsupported(_) => "NoSQL",
+        _ => "NoSQL",
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use super::data::with_rows;
-use super::{Answer, PROJECT, invalid, json_body, list, reply};
+use super::{Answer, PROJECT, invalid, json_body, list, number, reply};
 use crate::App;
 
 const USUAL_WAIT_MILLIS: u64 = 10_000;
@@ -75,7 +75,6 @@ async fn query(State(app): State<App>, call: Call, body: Body) -> Answer {
             &json!({"jobComplete": true, "schema": schema, "totalBytesProcessed": "0"}),
         ));
     }
-    let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
     let rows = RowRequest {
         limit: number(&request["maxResults"]),
         int64_timestamps: request["formatOptions"]["useInt64Timestamp"] == true,

@@ -94,3 +94,8 @@ impl IntoResponse for Failure {
         response
     }
 }
+
+/// Google's JSON spells 64-bit numbers as strings, and takes either.
+fn number(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())
+}

@@ -11,12 +11,13 @@ use http::StatusCode;
 use prost_reflect::{DynamicMessage, SerializeOptions};
 use rowonce_transport::Result;
 use rowonce_transport::remote::http_status;
-use rowonce_wire::{Code, Status};
+use rowonce_wire::{Code, Status, invalid};
 pub(crate) use rule::Rule;
 use serde_json::Value;
 
 use crate::App;
-use crate::grpc::{MAX_UNARY_BYTES, Survey, invalid, whole_body};
+use crate::body::whole_body;
+use crate::grpc::{MAX_UNARY_BYTES, Survey};
 use crate::rest::{parse_json, reply};
 use crate::services::Method;
 

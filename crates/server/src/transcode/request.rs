@@ -4,11 +4,10 @@ use prost::{Message, Name};
 use prost_reflect::{DynamicMessage, FieldDescriptor, Kind, MessageDescriptor};
 use rowonce_api::reflect::snake_case;
 use rowonce_transport::Result;
-use rowonce_wire::Unsupported;
+use rowonce_wire::{Unsupported, invalid};
 use serde_json::{Map, Value, json};
 
 use super::Rule;
-use crate::grpc::invalid;
 
 /// Parameters that any of Google's APIs takes, and that mean nothing here. So does any with a `$`.
 const SYSTEM: [&str; 7] =

@@ -88,7 +88,7 @@ impl Entry {
             true => "the value".into(),
             false => format!("{:?}", excerpt(text)),
         };
-        let Some(texts) = texts(parameter, all, self.rules.nested_lists.contains(id)) else {
+        let Some(texts) = all.texts(parameter, self.rules.nested_lists.contains(id)) else {
             let received = match value {
                 Value::String(_) if kind == Type::List => "a string".into(),
                 Value::String(text) => format!("a string, {}", quoted(text)),
@@ -130,31 +130,12 @@ impl Entry {
     }
 }
 
-/// What the patterns and allowed values apply to. None if the value is not of the type.
-fn texts(parameter: &DataSourceParameter, params: &Params, may_nest: bool) -> Option<Vec<String>> {
-    let id = &parameter.param_id;
-    let one = match parameter.r#type() {
-        Type::Integer => params.integer(id)?.to_string(),
-        Type::Double => params.double(id)?.to_string(),
-        Type::Boolean => params.flag(id)?.to_string(),
-        Type::String | Type::PlusPage => params.text(id)?.into(),
-        Type::Record | Type::Unspecified => return Some(Vec::new()),
-        Type::List => {
-            let elements = params.get(id)?.as_array()?.iter().flat_map(|element| match element {
-                Value::Array(inner) if may_nest => &inner[..],
-                other => std::slice::from_ref(other),
-            });
-            return elements.map(|element| element.as_str().map(String::from)).collect();
-        }
-    };
-    Some(vec![one])
-}
-
 /// The same for 5 and "5".
 fn meaning(parameter: &DataSourceParameter, params: &Params) -> Option<Value> {
     let sent = params.get(&parameter.param_id)?;
     Some(
-        texts(parameter, params, false)
+        params
+            .texts(parameter, false)
             .filter(|it| !it.is_empty())
             .map_or(sent.clone(), Value::from),
     )

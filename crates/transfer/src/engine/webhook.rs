@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use rowonce_api::{Result, invalid, reflect};
+use rowonce_load::input::prepare_tls;
 use rowonce_wire::transfer::TransferRun;
 use url::Url;
 
@@ -33,8 +34,7 @@ impl Webhook {
     pub fn new(url: &str) -> Result<Self> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| invalid("the webhook must be an http:// or https:// URL"))?;
-        // One that the program has chosen stays.
-        rowonce_transport::remote::crypto_provider().install_default().ok();
+        prepare_tls();
         let mut builder = reqwest::Client::builder().redirect(Policy::none()).timeout(TIMEOUT);
         if url.scheme() == "http" {
             // It then works on a machine that has no certificates.

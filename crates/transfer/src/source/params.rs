@@ -1,5 +1,7 @@
 //! The parameters of a config.
 
+use rowonce_wire::transfer::DataSourceParameter;
+use rowonce_wire::transfer::data_source_parameter::Type;
 use serde_json::{Map, Value};
 
 /// Parameters that suit their metadata, secrets included, which is why they cannot be printed.
@@ -45,6 +47,30 @@ impl Params {
             Value::String(text) => text.to_ascii_lowercase().parse().ok(),
             other => other.as_bool(),
         }
+    }
+
+    /// A value as text, or a list's elements. None if it is absent, or not of the parameter's type.
+    pub(crate) fn texts(
+        &self,
+        parameter: &DataSourceParameter,
+        may_nest: bool,
+    ) -> Option<Vec<String>> {
+        let id = &parameter.param_id;
+        let one = match parameter.r#type() {
+            Type::Integer => self.integer(id)?.to_string(),
+            Type::Double => self.double(id)?.to_string(),
+            Type::Boolean => self.flag(id)?.to_string(),
+            Type::String | Type::PlusPage => self.text(id)?.into(),
+            Type::Record | Type::Unspecified => return Some(Vec::new()),
+            Type::List => {
+                let elements = self.get(id)?.as_array()?.iter().flat_map(|element| match element {
+                    Value::Array(inner) if may_nest => &inner[..],
+                    other => std::slice::from_ref(other),
+                });
+                return elements.map(|element| element.as_str().map(String::from)).collect();
+            }
+        };
+        Some(vec![one])
     }
 
     /// The strings of a LIST.

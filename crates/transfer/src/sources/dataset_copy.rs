@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use rowonce_client::writer::AtomicWriter;
 use rowonce_rows::{Batch, Plan, RowError, TypedEncoder};
 use rowonce_transport::{Table, async_trait};
-use rowonce_wire::transfer::data_source_parameter::Type;
-use rowonce_wire::transfer::{DataSource, DataSourceParameter};
+use rowonce_wire::transfer::DataSource;
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::staging::{self, Stager, Staging, Swap};
 use super::stored::Record;
-use crate::source::{Draft, Failure, Params, Run, Source, describe, invalid, parameter};
+use crate::source::{Draft, Failure, Params, Run, Source, describe};
+use crate::sources::parameters::{flag, refuse, required, text};
 
 const PROJECT: &str = "source_project_id";
 const DATASET: &str = "source_dataset_id";
@@ -51,15 +51,11 @@ struct Copied {
 #[async_trait]
 impl Source for DatasetCopy {
     fn metadata(&self) -> DataSource {
-        let required = |id, name, description| DataSourceParameter {
-            required: true,
-            ..parameter(id, Type::String, name, description)
-        };
         let overwrite = "Whether a table that has rows is replaced. Otherwise it is skipped.";
         let parameters = vec![
-            required(PROJECT, "Source project", "The project of the dataset to copy."),
-            required(DATASET, "Source dataset", "The dataset to copy."),
-            parameter(OVERWRITE, Type::Boolean, "Overwrite destination tables", overwrite),
+            required(text(PROJECT, "Source project", "The project of the dataset to copy.")),
+            required(text(DATASET, "Source dataset", "The dataset to copy.")),
+            flag(OVERWRITE, "Overwrite destination tables", overwrite),
         ];
         let description = "Copies a dataset's tables, within a region or to another.";
         DataSource { parameters, ..describe("cross_region_copy", "Dataset Copy", description, 720) }
@@ -67,9 +63,7 @@ impl Source for DatasetCopy {
 
     async fn check(&self, draft: &Draft<'_>) -> Result<(), Status> {
         if source(draft.params)? == *draft.dataset {
-            return Err(invalid(format!(
-                "params.{DATASET}: it is the destination too; copy into another dataset"
-            )));
+            return Err(refuse(DATASET, "it is the destination too; copy into another dataset"));
         }
         Ok(())
     }
@@ -156,7 +150,7 @@ impl Copier<'_> {
             run.info(format_args!("Skipped {}: it is unchanged since its last copy", source.name));
             return Ok(false);
         }
-        let has_rows = existing.rows != Some(0) || is_streaming(existing);
+        let has_rows = existing.rows != Some(0) || existing.has_streaming_buffer();
         if has_rows && run.params().flag(OVERWRITE) != Some(true) {
             run.warn(format_args!(
                 "Skipped {}: {} has rows; set {OVERWRITE} to replace them",
@@ -195,7 +189,7 @@ impl Version {
     /// There is none while Google's figures leave streamed rows out.
     fn of(table: &Table) -> Option<Self> {
         let Table { created_millis, modified_millis, rows, bytes, .. } = *table;
-        let (etag, is_known) = (table.etag.clone(), !is_streaming(table));
+        let (etag, is_known) = (table.etag.clone(), !table.has_streaming_buffer());
         let table = table.name.path();
         is_known.then_some(Self { table, created_millis, modified_millis, rows, bytes, etag })
     }
@@ -204,17 +198,15 @@ impl Version {
 fn source(params: &Params) -> Result<DatasetName, Status> {
     let [project, dataset] = [PROJECT, DATASET].map(|id| params.text(id).unwrap_or_default());
     let field = if DatasetName::new(project, "d").is_ok() { DATASET } else { PROJECT };
-    DatasetName::new(project, dataset).map_err(|error| invalid(format!("params.{field}: {error}")))
+    DatasetName::new(project, dataset).map_err(|error| refuse(field, error))
 }
 
 async fn last_copy(run: &Run, table: &TableName) -> Result<Record, Failure> {
     Record::read(&run.config_state(), format!("copies/{}", table.id())).await
 }
 
-fn is_streaming(table: &Table) -> bool {
-    table.settings.contains_key("streamingBuffer")
-}
-
 fn is_staging(table: &TableName) -> bool {
-    [staging::PREFIX, "rowonce_replace_"].iter().any(|prefix| table.id().starts_with(prefix))
+    [staging::PREFIX, rowonce_load::STAGING_PREFIX]
+        .iter()
+        .any(|prefix| table.id().starts_with(prefix))
 }

@@ -4,9 +4,13 @@ mod created;
 mod database;
 mod dataset_copy;
 mod files;
+use rowonce_replicate::source::Engine;
+
 #[cfg(test)]
 mod harness;
 mod http;
+mod load_errors;
+mod parameters;
 mod staging;
 mod stored;
 
@@ -15,7 +19,7 @@ use std::sync::Arc;
 
 use rowonce_wire::{Code, Status};
 
-use self::database::{Database, Engine};
+use self::database::Database;
 use crate::source::{Failure, Source};
 
 /// What the operator lets the sources reach.

@@ -4,6 +4,7 @@
 //! attempt completes that list, under the same job ids, and does not look at the source again.
 
 use jiff::{SignedDuration, Timestamp};
+use rowonce_api::words::count;
 use rowonce_client::writer::AtomicWriter;
 use rowonce_client::{Error, MemoryCheckpoints};
 use rowonce_transport::Table;
@@ -11,7 +12,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::created;
-use super::files::journal::count;
 use super::stored::Record;
 use crate::source::{Failure, Run};
 

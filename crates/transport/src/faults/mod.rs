@@ -88,7 +88,10 @@ async fn suffer<T>(fault: Option<Fault>, proceed: impl Future<Output = Result<T>
     let broken = || Status::new(Code::Unavailable, "a scripted fault has cut the connection");
     match fault {
         None | Some(Fault::RejectRow(_)) => proceed.await,
-        Some(Fault::LoseReply) => Err(proceed.await.map_or_else(|_| broken(), |_| broken())),
+        Some(Fault::LoseReply) => {
+            _ = proceed.await;
+            Err(broken())
+        }
         Some(Fault::Cut) => Err(broken()),
         Some(Fault::Quota) => Err(over_quota()),
         Some(Fault::Delay(delay)) => {

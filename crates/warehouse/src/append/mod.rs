@@ -68,6 +68,6 @@ pub(crate) fn connect(
 }
 
 /// Google's messages end with the stream's name, and its clients look for it there.
-fn about(stream: &StreamName, code: Code, problem: impl Display) -> Status {
+pub(crate) fn about(stream: &StreamName, code: Code, problem: impl Display) -> Status {
     Status::new(code, format_args!("{problem} Entity: {stream}"))
 }

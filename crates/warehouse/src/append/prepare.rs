@@ -127,7 +127,7 @@ impl Prepared {
 }
 
 fn refusal(fault: Fault, stream: &StreamName) -> Rows {
-    let row_error = |BadRow { index, message }| RowError {
+    let row_error = |BadRow { index, message, .. }| RowError {
         index: index as i64,
         code: RowErrorCode::FieldsError.into(),
         message: message[..message.floor_char_boundary(MAX_ROW_ERROR_BYTES)].into(),

@@ -67,6 +67,7 @@ impl Warehouse {
             ConsumerRequest::Describe { group, compartment } => {
                 return self.describe_group(&key_of(&compartment, &group)?).await;
             }
+            _ => return Err(crate::unsupported("this call of a consumer").into()),
         };
         Ok(Response::Consumer { cursor: Some(self.seal(&key, &cursor).await?) })
     }

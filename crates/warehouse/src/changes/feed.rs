@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rowonce_store::Head;
 use rowonce_wire::Code;
+use rowonce_wire::nosql::ocid::parse_ocid;
 use rowonce_wire::nosql::{Error, Fault};
 
 use super::subscription::{Subscription, check_enabled};
@@ -12,7 +13,7 @@ use crate::Warehouse;
 use crate::keys::KeyIndex;
 use crate::log::Moment;
 use crate::nosql::Result;
-use crate::nosql::names::{Located, parse_ocid};
+use crate::nosql::names::Located;
 use crate::records::{UpkeepRecord, upkeep_key};
 use crate::snapshot::History;
 

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use rowonce_transport::Result;
 use rowonce_wire::DatasetName;
+use rowonce_wire::nosql::ocid::parse_ocid;
 
 use super::poll::backlog;
 use super::report::split_key;
 use super::{GROUPS_PREFIX, Group};
-use crate::nosql::names::parse_ocid;
 use crate::{Warehouse, invalid, store_status};
 
 /// Groups are read in pages of this many, which bounds the memory that a sample takes.

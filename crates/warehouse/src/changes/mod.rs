@@ -17,11 +17,11 @@ mod window;
 pub use lag::GroupName;
 use parking_lot::Mutex;
 use rowonce_group::coordinator::{self, Observer, check_group_id};
+use rowonce_store::now_micros;
 use rowonce_wire::DatasetName;
 use tokio::sync::OnceCell;
 
 use crate::nosql::Result;
-use crate::records::now_micros;
 use crate::turns::Turns;
 use crate::{Warehouse, micros};
 

@@ -2,7 +2,9 @@
 
 use rowonce_group::coordinator::{Membership, Table};
 use rowonce_rows::Schema;
+use rowonce_store::now_micros;
 use rowonce_transport::Page;
+use rowonce_wire::nosql::ocid::parse_ocid;
 use rowonce_wire::nosql::{Error, Fault, GroupInfo, GroupMember, GroupTable, Response};
 
 use super::poll::backlog;
@@ -12,8 +14,8 @@ use crate::Warehouse;
 use crate::log::LogReader;
 use crate::log::columns::{Extra, log_schema, positions};
 use crate::nosql::Result;
-use crate::nosql::names::{dataset_of, parse_ocid};
-use crate::records::{Read, now_micros};
+use crate::nosql::names::dataset_of;
+use crate::records::{Pages, Read};
 
 const PAGE: u32 = 256;
 
@@ -53,15 +55,13 @@ impl Warehouse {
         if compartment.is_some() {
             prefix = format!("{prefix}{}/", dataset_of(project, compartment)?.id());
         }
-        let (mut groups, mut after) = (Vec::new(), String::new());
-        loop {
-            let page = self.read_page::<Group>(&prefix, &after, PAGE).await?;
-            let Some(last) = page.last() else { return Ok(Response::Groups(groups)) };
-            after = last.key[prefix.len()..].into();
+        let (mut groups, mut pages) = (Vec::new(), Pages::new(prefix, PAGE));
+        while let Some(page) = pages.next(self).await? {
             for group in page {
                 groups.push(self.report(group).await?);
             }
         }
+        Ok(Response::Groups(groups))
     }
 
     pub(super) async fn describe_group(&self, key: &str) -> Result<Response> {
@@ -86,35 +86,35 @@ impl Warehouse {
             let lag = |(table, standing): &(&Table<_>, Standing)| {
                 backlog(owned().map(|partition| table.committed()[partition]), standing.end)
             };
-            GroupMember {
-                id: member.id().to_string(),
-                static_id: member.static_id().map(String::from),
-                partitions: owned().count() as u32,
-                lag: tables.iter().map(lag).sum(),
-                silent_ms: now.saturating_sub(member.seen_ms()),
-            }
+            let mut told = GroupMember::default();
+            told.id = member.id().to_string();
+            told.static_id = member.static_id().map(String::from);
+            told.partitions = owned().count() as u32;
+            told.lag = tables.iter().map(lag).sum();
+            told.silent_ms = now.saturating_sub(member.seen_ms());
+            told
         };
         let table = |(table, standing): &(&Table<Subscription>, Standing)| {
             let name = parse_ocid(table.id()).map(|(name, _)| name);
-            GroupTable {
-                name: name.as_ref().map_or(table.id(), |name| name.id()).into(),
-                compartment: name.as_ref().map_or("", |name| name.dataset().id()).into(),
-                ocid: table.id().into(),
-                lag: backlog(table.committed().iter().copied(), standing.end),
-                fault: standing.fault,
-                has_read: table.committed().iter().any(|&at| at > table.data().start),
-            }
+            let mut told = GroupTable::default();
+            told.name = name.as_ref().map_or(table.id(), |name| name.id()).into();
+            told.compartment = name.as_ref().map_or("", |name| name.dataset().id()).into();
+            told.ocid = table.id().into();
+            told.lag = backlog(table.committed().iter().copied(), standing.end);
+            told.fault = standing.fault;
+            told.has_read = table.committed().iter().any(|&at| at > table.data().start);
+            told
         };
         let oldest = tables.iter().filter_map(|(_, it)| it.oldest_uncommitted_micros).min();
         let (compartment, id) = split_key(&key);
-        Ok(GroupInfo {
-            id: id.into(),
-            compartment: compartment.into(),
-            tables: tables.iter().map(table).collect(),
-            members: group.members().iter().map(member).collect(),
-            oldest_uncommitted_ms: oldest.map(|at| (now_micros() - at).max(0) as u64 / 1000),
-            redeliveries: group.redeliveries(),
-        })
+        let mut info = GroupInfo::default();
+        info.id = id.into();
+        info.compartment = compartment.into();
+        info.tables = tables.iter().map(table).collect();
+        info.members = group.members().iter().map(member).collect();
+        info.oldest_uncommitted_ms = oldest.map(|at| (now_micros() - at).max(0) as u64 / 1000);
+        info.redeliveries = group.redeliveries();
+        Ok(info)
     }
 
     async fn standing(&self, table: &Table<Subscription>) -> Result<Standing> {

@@ -1,6 +1,7 @@
 //! Where a group begins in a table, and what it notes of the table then.
 
 use rowonce_group::coordinator::Table;
+use rowonce_store::now_micros;
 use rowonce_wire::DatasetName;
 use rowonce_wire::nosql::{Error, Fault, Start};
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use crate::Warehouse;
 use crate::log::Moment;
 use crate::nosql::Result;
 use crate::nosql::names::Located;
-use crate::records::{UpkeepRecord, now_micros, upkeep_key};
+use crate::records::{UpkeepRecord, upkeep_key};
 
 /// A group that starts at the earliest event is not held to the oldest part in this many of the
 /// retention, or it could fall behind before it has caught up.

@@ -7,45 +7,32 @@
 mod destination;
 mod recheck;
 mod record;
-mod resume;
 mod rows;
 mod run;
+mod runs;
 mod sort;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use destination::table_reference;
-use parking_lot::Mutex;
 use record::job_key;
 pub(crate) use record::{JOBS_PREFIX, JobRecord, unfinished_key};
-use rowonce_store::Txn;
+use rowonce_store::{Txn, now_micros};
 use rowonce_transport::{Dataset, JobApi, Page, Result, Table, TableApi, async_trait};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
+pub(crate) use runs::Runs;
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, watch};
 
 use crate::catalog::not_found;
-use crate::records::{Read, now_micros, put};
-use crate::{Warehouse, invalid, store_status};
+use crate::records::{Read, put};
+use crate::{Warehouse, invalid};
 
 /// Hidden, as its name starts with `_`.
 const SCRATCH_DATASET: &str = "_jobs";
 const SCRATCH_MILLIS: i64 = 86_400_000;
-/// Each may sort, so their number bounds memory.
-const RUNNING_AT_ONCE: usize = 2;
-const MAX_UNFINISHED: usize = 1000;
 const JOBS_PER_PAGE: u32 = 10;
 /// A job that ends this soon is done in the very answer to its insertion.
 const BRIEF: Duration = Duration::from_millis(500);
-const LEASE_KIND: &str = "jobs";
-const WATCH_EVERY: Duration = Duration::from_millis(200);
-
-/// The unfinished jobs of this process. A sender is dropped when its job ends.
-pub(crate) struct Runs {
-    unfinished: Mutex<HashMap<String, watch::Receiver<()>>>,
-    turns: Semaphore,
-}
 
 /// A load job's file, once it has become the rows of a [scratch table](Warehouse::scratch_table).
 #[derive(Debug)]
@@ -65,12 +52,6 @@ pub struct QueryState {
     pub response: Value,
     /// The table with its rows, once a SELECT has ended.
     pub results: Option<TableName>,
-}
-
-impl Default for Runs {
-    fn default() -> Self {
-        Self { unfinished: Mutex::default(), turns: Semaphore::new(RUNNING_AT_ONCE) }
-    }
 }
 
 #[async_trait]
@@ -193,11 +174,7 @@ impl Warehouse {
     }
 
     async fn submit(&self, mut job: JobRecord) -> Result<Value> {
-        if self.runs.unfinished.lock().len() >= MAX_UNFINISHED {
-            let problem =
-                format!("{MAX_UNFINISHED} jobs are waiting; try again once some are done");
-            return Err(Status::new(Code::ResourceExhausted, problem));
-        }
+        self.runs.check_room()?;
         let (key, mut txn) = (job_key(&job.project, &job.id), Txn::new());
         job.created_micros = self.store_micros().await?;
         put(txn.guard(&key, None), &key, &job);
@@ -231,50 +208,6 @@ impl Warehouse {
         let mut run = self.ensure_running(job.key, true);
         tokio::time::timeout(patience, run.changed()).await.ok();
         self.job(project, id).await
-    }
-
-    fn ensure_running(&self, key: String, is_resumed: bool) -> watch::Receiver<()> {
-        let mut unfinished = self.runs.unfinished.lock();
-        unfinished.entry(key.clone()).or_insert_with(|| self.spawn_job(key, is_resumed)).clone()
-    }
-
-    /// In a cluster, a job that another node is running is only watched.
-    async fn run_in_turn(&self, key: &str, is_resumed: bool) -> Result<()> {
-        // It may have ended since it was found unfinished.
-        let unfinished = async || -> Result<_> {
-            Ok(self.read::<JobRecord>(key).await?.filter(|job| !job.is_done()))
-        };
-        let mut lease = None;
-        while let (Some(node), None) = (&self.node, &lease) {
-            lease = node.lock(LEASE_KIND, key).await.map_err(store_status)?;
-            if lease.is_none() {
-                tokio::time::sleep(WATCH_EVERY).await;
-                if unfinished().await?.is_none() {
-                    return Ok(());
-                }
-            }
-        }
-        let _turn = self.runs.turns.acquire().await;
-        let own = lease.as_ref().map_or_else(|| self.clone(), |lease| self.under(lease));
-        match unfinished().await? {
-            Some(job) => own.run_job(job, is_resumed).await,
-            None => Ok(()),
-        }
-    }
-
-    fn spawn_job(&self, key: String, is_resumed: bool) -> watch::Receiver<()> {
-        let (warehouse, (running, run)) = (self.clone(), watch::channel(()));
-        tokio::spawn(async move {
-            let (own, own_key) = (warehouse.clone(), key.clone());
-            // In a task of its own, so that even after a panic the job is no longer listed.
-            let outcome = tokio::spawn(async move { own.run_in_turn(&own_key, is_resumed).await });
-            if let Ok(Err(status)) = outcome.await {
-                tracing::warn!(job = key, %status, "the end of a job could not be stored");
-            }
-            warehouse.runs.unfinished.lock().remove(&key);
-            drop(running);
-        });
-        run
     }
 }
 

@@ -1,12 +1,12 @@
 //! A job as it is stored, and as the REST API shows it.
 
-use rowonce_store::{Txn, Version};
+use rowonce_store::{Txn, Version, now_micros};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, DatasetName, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::records::{Read, now_micros};
+use crate::records::Read;
 use crate::{DEFAULT_LOCATION, invalid};
 
 pub(crate) const JOBS_PREFIX: &str = "jobs/";

@@ -81,7 +81,7 @@ impl Warehouse {
 
 #[cfg(test)]
 mod tests {
-    use rowonce_store::Store;
+    use rowonce_store::{Store, now_micros};
     use rowonce_wire::DatasetName;
     use rowonce_wire::nosql::{Condition, Put, TableRequest, Write};
 
@@ -90,7 +90,6 @@ mod tests {
     use super::super::round::Round;
     use super::*;
     use crate::Options;
-    use crate::records::now_micros;
 
     #[tokio::test]
     async fn an_expired_row_is_hidden_at_once_and_deleted_by_upkeep() {

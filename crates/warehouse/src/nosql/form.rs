@@ -13,10 +13,11 @@ use rowonce_wire::nson::{Map, Value};
 use super::Result;
 use super::declared::Column;
 use super::names::Located;
-use super::values::{Fitter, as_written};
+use super::values::Fitter;
 use crate::defaults::ColumnDefault;
 use crate::invalid;
 use crate::records::TableRecord;
+use crate::sql::literal::json_as_text;
 
 /// Measured as JSON.
 const MAX_ROW_BYTES: usize = 10 << 20;
@@ -46,7 +47,7 @@ impl Form {
         let (schema, mut columns) = (&found.table.schema, found.table.columns());
         let key = key_columns(&found)?;
         key.iter().for_each(|&index| columns[index].not_null = true);
-        let sent = Schema::new(schema.fields().iter().map(as_written)).map_err(invalid)?;
+        let sent = Schema::new(schema.fields().iter().map(json_as_text)).map_err(invalid)?;
         let plan = Plan::new(&sent.relaxed(|_| true));
         let (encoder, defaulted) = (JsonEncoder::new(&plan), vec![Vec::new(); columns.len()]);
         Ok(Self { found, columns, key, plan, encoder, batch: Batch::new(), defaulted })

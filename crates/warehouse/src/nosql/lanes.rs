@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rowonce_store::Txn;
+use rowonce_store::{Txn, now_micros};
 use rowonce_wire::nosql::{Error, ErrorCode};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
@@ -13,7 +13,7 @@ use super::Result;
 use super::round::{Job, Outcome, Round};
 use crate::Warehouse;
 use crate::log::columns::weight;
-use crate::records::{Read, TableRecord, now_micros};
+use crate::records::{Read, TableRecord};
 
 const MAX_QUEUED: usize = 10_000;
 /// A round takes no further job once it has this much.

@@ -14,15 +14,13 @@ mod tables;
 mod values;
 
 use rowonce_transport::{NosqlApi, async_trait};
+use rowonce_wire::DEFAULT_PROJECT;
 use rowonce_wire::nosql::{Error, ErrorCode, Operation, Request, Response, Write};
 
 pub(crate) use declared::Declared;
 pub(crate) use lanes::Lanes;
 
 use crate::{Warehouse, invalid};
-
-/// The project of a request that names none.
-const DEFAULT_PROJECT: &str = "local";
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,8 +1,8 @@
 //! From Oracle NoSQL's compartments, table names and OCIDs to datasets and tables.
 
-use std::fmt::Write;
-
 use rowonce_transport::Result;
+use rowonce_wire::nosql::TABLE_OCID_PREFIX;
+use rowonce_wire::nosql::ocid::{parse_ocid, table_ocid};
 use rowonce_wire::{Code, DatasetName, Status, TableName};
 
 use crate::records::{Read, TABLES_PREFIX, TableRecord};
@@ -10,9 +10,6 @@ use crate::{Warehouse, invalid, store_status};
 
 /// The dataset that stands for the root compartment.
 const DEFAULT_DATASET: &str = "nosql";
-const TABLE_OCID: &str = "ocid1.nosqltable.";
-/// The realm and the empty region of the OCIDs that are made here.
-const REALM: &str = "rowonce..";
 /// Takes the place of the dot in a child's table id. No name in DDL can have it.
 pub(super) const CHILD_SEPARATOR: &str = "-";
 
@@ -32,25 +29,6 @@ pub(crate) fn dataset_of(project: &str, compartment: Option<&str>) -> Result<Dat
     };
     let refuse = |error| invalid(format_args!("a compartment is a dataset here, and {error}"));
     DatasetName::new(project, id).map_err(refuse)
-}
-
-/// Names one incarnation of a table: the one with this log.
-pub(crate) fn table_ocid(name: &TableName, log: &str) -> String {
-    let mut ocid = format!("{TABLE_OCID}{REALM}{log}x");
-    // Clients compare OCIDs in any case, so the name is spelled in hexadecimal.
-    for byte in name.to_string().bytes() {
-        write!(ocid, "{byte:02x}").expect("a string takes any text");
-    }
-    ocid
-}
-
-/// The table and the log that [`table_ocid`] was given.
-pub(crate) fn parse_ocid(ocid: &str) -> Option<(TableName, &str)> {
-    let (log, hex) = ocid.strip_prefix(TABLE_OCID)?.strip_prefix(REALM)?.split_once('x')?;
-    let byte = |at: usize| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-    let name = (0..hex.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>()?;
-    let name = TableName::parse(str::from_utf8(&name).ok()?, "").ok()?;
-    (table_ocid(&name, log) == ocid).then_some((name, log))
 }
 
 /// Takes off a leading `namespace:`, which overrides the compartment.
@@ -101,7 +79,7 @@ impl Warehouse {
         home: &DatasetName,
         text: &str,
     ) -> Result<Option<Located>> {
-        if text.starts_with(TABLE_OCID) {
+        if text.starts_with(TABLE_OCID_PREFIX) {
             let Some((name, log)) = parse_ocid(text) else { return Ok(None) };
             return match self.same_table(&name, log).await {
                 Err(status) if status.code() == Code::NotFound => Ok(None),
@@ -189,16 +167,6 @@ fn spelling_after(text: &str, seen: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_ocid_gives_back_its_table_and_log() {
-        let name = TableName::parse("example.com:p.d.Größe x", "").unwrap();
-        let ocid = table_ocid(&name, "0af3");
-        assert_eq!(parse_ocid(&ocid), Some((name, "0af3")));
-        for other in [&ocid[..ocid.len() - 1], "ocid1.nosqltable.oc1.iad.aaaa", "d.t"] {
-            assert_eq!(parse_ocid(other), None);
-        }
-    }
 
     #[test]
     fn compartments_are_datasets() {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use rowonce_rows::value::check_json;
+use rowonce_store::now_micros;
 use rowonce_wire::DatasetName;
 use rowonce_wire::nosql::{
     Condition, Error, ErrorCode, Response, Row, Write, WriteOperation, WriteResult,
@@ -15,7 +16,6 @@ use super::ddl::parse_ttl;
 use super::form::Form;
 use super::names::Located;
 use super::round::{Action, Done, Job, Step, version};
-use crate::records::now_micros;
 use crate::{Warehouse, invalid, workers};
 
 const MAX_OPERATIONS: usize = 1000;

@@ -10,7 +10,7 @@ use super::ddl::{self, Create, Statement};
 use super::declared::{Column, Declared};
 use super::names::{CHILD_SEPARATOR, Located, dataset_of, split_namespace};
 use super::values::check_defaults;
-use crate::records::{Read, TableRecord, datasets_prefix, tables_prefix};
+use crate::records::{Pages, Read, TableRecord, datasets_prefix, tables_prefix};
 use crate::{Warehouse, invalid, workers};
 
 const PAGE: u32 = 256;
@@ -78,11 +78,11 @@ impl Warehouse {
         let dataset = dataset_of(home.project(), namespace.or(Some(home.id())))?;
         let prefix = tables_prefix(&self.as_spelled(dataset).await?);
         let limit = if limit == 0 { usize::MAX } else { limit as usize };
-        let (mut tables, mut to_skip, mut after) = (Vec::new(), start as usize, String::new());
-        while tables.len() < limit {
-            let page = self.read_page::<TableRecord>(&prefix, &after, PAGE).await?;
-            let Some(last) = page.last() else { break };
-            after = last.name().into();
+        let (mut tables, mut to_skip) = (Vec::new(), start as usize);
+        let mut pages = Pages::<TableRecord>::new(prefix, PAGE);
+        while tables.len() < limit
+            && let Some(page) = pages.next(self).await?
+        {
             let live: Vec<_> = page.iter().filter(|table| !table.has_expired()).collect();
             let wanted = live.iter().skip(to_skip).take(limit - tables.len());
             tables.extend(wanted.map(|table| table.created_name().to_owned()));
@@ -94,12 +94,9 @@ impl Warehouse {
 
     /// Fails if the table has a child.
     pub(crate) async fn check_childless(&self, table: &Read<TableRecord>) -> Result<()> {
-        let (prefix, mut after) = (format!("{}{CHILD_SEPARATOR}", table.key), String::new());
+        let mut pages = Pages::<TableRecord>::new(format!("{}{CHILD_SEPARATOR}", table.key), PAGE);
         let (parent, family) = (table.created_name(), format!("{}.", table.created_name()));
-        loop {
-            let page = self.read_page::<TableRecord>(&prefix, &after, PAGE).await?;
-            let Some(last) = page.last() else { return Ok(()) };
-            after = last.key[prefix.len()..].into();
+        while let Some(page) = pages.next(self).await? {
             let mut names = page.iter().filter(|it| !it.has_expired()).map(Read::created_name);
             if let Some(child) = names.find(|name| name.starts_with(&family)) {
                 let message =
@@ -107,6 +104,7 @@ impl Warehouse {
                 return Err(Status::new(Code::FailedPrecondition, message));
             }
         }
+        Ok(())
     }
 
     async fn create_by_ddl(

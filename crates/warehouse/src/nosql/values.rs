@@ -46,19 +46,6 @@ pub(super) fn check_defaults(columns: &[Column]) -> rowonce_transport::Result<()
     Ok(())
 }
 
-/// The column that takes what a [`Fitter`] writes for this one.
-pub(super) fn as_written(field: &Field) -> Field {
-    let mut written = field.clone();
-    match &field.kind {
-        Type::Json => written.kind = Type::String,
-        Type::Struct(fields) => {
-            written.kind = Type::Struct(fields.iter().map(as_written).collect())
-        }
-        _ => {}
-    }
-    written
-}
-
 impl Fitter {
     pub(super) fn new(is_exact: bool) -> Self {
         Self { is_exact, json: String::new() }

@@ -12,7 +12,8 @@ use arrow_array::types::{
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use jiff::SignedDuration;
 use rowonce_rows::schema::is_plain_name;
-use rowonce_rows::{Field, Mode, RangeOf, Schema, Type};
+use rowonce_rows::value::Interval;
+use rowonce_rows::{Field, Mode, Schema, Type};
 use serde_json::{Value, json};
 
 /// Appends the value at an index.
@@ -74,13 +75,9 @@ fn kind(kind: &Type, records: &mut usize) -> Value {
         Type::DateTime => logical("string", "datetime"),
         Type::Timestamp => logical("long", "timestamp-micros"),
         Type::Struct(fields) => record(fields, records),
-        Type::Range(element) => record(&bounds(*element), records),
+        Type::Range(element) => record(&element.bounds(), records),
         text => json!({"type": "string", "sqlType": text.name()}),
     }
-}
-
-fn bounds(element: RangeOf) -> [Field; 2] {
-    ["start", "end"].map(|name| Field::new(name, element.kind()))
 }
 
 fn record_writer<'a>(fields: &[Field], arrays: &'a [ArrayRef]) -> Writer<'a> {
@@ -140,7 +137,7 @@ fn value_writer<'a>(kind: &Type, array: &'a ArrayRef) -> Writer<'a> {
         Type::DateTime => each(micros(), |value, out| bytes(datetime(value).as_bytes(), out)),
         Type::Interval => Box::new(|row, out| bytes(interval(array, row).as_bytes(), out)),
         Type::Struct(fields) => record_writer(fields, array.as_struct().columns()),
-        Type::Range(element) => record_writer(&bounds(*element), array.as_struct().columns()),
+        Type::Range(element) => record_writer(&element.bounds(), array.as_struct().columns()),
         Type::Bytes => Box::new(|row, out| bytes(array.as_binary::<i32>().value(row), out)),
         _ => Box::new(|row, out| bytes(array.as_string::<i32>().value(row).as_bytes(), out)),
     }
@@ -165,10 +162,5 @@ fn interval(array: &ArrayRef, row: usize) -> String {
     let parts = array.as_struct();
     let [months, days] = [0, 1].map(|at| parts.column(at).as_primitive::<Int32Type>().value(row));
     let micros = parts.column(2).as_primitive::<Int64Type>().value(row);
-    let [month_sign, time_sign] = [months < 0, micros < 0].map(|is| if is { "-" } else { "" });
-    let (months, micros) = (months.unsigned_abs(), micros.unsigned_abs());
-    let (seconds, fraction) = (micros / 1_000_000, micros % 1_000_000);
-    let time = format!("{}:{}:{}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-    let fraction = if fraction == 0 { String::new() } else { format!(".{fraction:06}") };
-    format!("{month_sign}{}-{} {days} {time_sign}{time}{fraction}", months / 12, months % 12)
+    Interval { months, days, micros }.to_string()
 }

@@ -7,21 +7,21 @@ mod session;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+pub(crate) use fields::select_fields;
 use futures_util::{StreamExt, TryFutureExt, stream};
 use rowonce_rows::Schema;
 use rowonce_rows::arrow::{self, ipc};
+use rowonce_store::now_micros;
 use rowonce_transport::{Intervals, ReadApi, Responses, Result, async_trait};
 use rowonce_wire::storage::read_rows_response::{self, Rows};
 use rowonce_wire::storage::{
     ArrowRecordBatch, ArrowSchema, AvroRows, AvroSchema, CreateReadSessionRequest, DataFormat,
     ReadRowsRequest, ReadRowsResponse, ReadSession, ReadStream, read_session,
 };
+use rowonce_wire::time::{to_micros, to_timestamp};
 use rowonce_wire::{Code, Status, TableName};
-
-pub(crate) use fields::select_fields;
 use session::{Format, Session};
 
-use crate::records::{now_micros, timestamp};
 use crate::scan::{Scan, Selection};
 use crate::snapshot::Snapshot;
 use crate::sql::{self, Predicate};
@@ -62,9 +62,7 @@ impl ReadApi for Warehouse {
             }
         };
         let name = TableName::from_path(&asked.table).map_err(invalid)?;
-        let time = asked.table_modifiers.and_then(|it| it.snapshot_time).map(|time| {
-            time.seconds.saturating_mul(1_000_000).saturating_add((time.nanos / 1000).into())
-        });
+        let time = asked.table_modifiers.and_then(|it| it.snapshot_time).map(to_micros);
         let snapshot = self.snapshot(&name, time).await?;
         let rows = snapshot.moment.rows - snapshot.start;
         let session = Session {
@@ -87,7 +85,7 @@ impl ReadApi for Warehouse {
         Ok(ReadSession {
             streams: (0..session.streams).map(stream).collect(),
             name,
-            expire_time: Some(timestamp(session.expires_micros)),
+            expire_time: Some(to_timestamp(session.expires_micros)),
             schema: Some(schema),
             estimated_row_count: self.estimate_rows(&snapshot).await?.cast_signed(),
             ..asked

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use rowonce_store::{Txn, Version};
+use rowonce_store::{Txn, Version, now_micros};
 use rowonce_transport::Result;
 use rowonce_wire::{Code, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::log::Moment;
-use crate::records::{SESSIONS_PREFIX, SessionRecord, now_micros, put};
+use crate::records::{SESSIONS_PREFIX, SessionRecord, put};
 use crate::{Warehouse, invalid};
 
 /// Clients repeat a stream's name in a header, and headers are short.

@@ -65,7 +65,7 @@ fn decode(value: Json, column: &Field) -> Outcome<ArrayRef> {
     let mut column = column.clone();
     column.name = "value".into();
     let schema = |column| Schema::new([column]).map(|schema| schema.relaxed(|_| true));
-    let plan = Plan::new(&schema(json_as_text(column.clone())).map_err(text)?);
+    let plan = Plan::new(&schema(json_as_text(&column)).map_err(text)?);
     let (row, mut rows) = (json!({ "value": value }).to_string(), Batch::new());
     JsonEncoder::new(&plan).encode(row.as_bytes(), &mut rows).map_err(|error| {
         let found = error.value().map(|value| format!(", but found {value:?}"));
@@ -79,14 +79,18 @@ fn decode(value: Json, column: &Field) -> Outcome<ArrayRef> {
     }
 }
 
-/// Inside a JSON row, `JSON 'null'` could not be told from NULL.
-fn json_as_text(mut field: Field) -> Field {
-    field.kind = match field.kind {
-        Type::Json => Type::String,
-        Type::Struct(fields) => Type::Struct(fields.into_iter().map(json_as_text).collect()),
-        other => other,
-    };
-    field
+/// The column with STRING in the place of JSON. Inside a JSON row, JSON's `null` could not be told
+/// from NULL.
+pub(crate) fn json_as_text(field: &Field) -> Field {
+    let mut written = field.clone();
+    match &field.kind {
+        Type::Json => written.kind = Type::String,
+        Type::Struct(fields) => {
+            written.kind = Type::Struct(fields.iter().map(json_as_text).collect())
+        }
+        _ => {}
+    }
+    written
 }
 
 fn to_json(expr: &Expr, field: &Field, is_array: bool) -> Outcome<Json> {
@@ -122,7 +126,7 @@ fn to_json(expr: &Expr, field: &Field, is_array: bool) -> Outcome<Json> {
     }
 }
 
-fn is_null(expr: &Expr) -> bool {
+pub(super) fn is_null(expr: &Expr) -> bool {
     match expr {
         Expr::Nested(inner) | Expr::Cast { expr: inner, .. } => is_null(inner),
         Expr::Value(value) => value.value == Value::Null,

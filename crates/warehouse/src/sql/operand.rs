@@ -10,6 +10,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use arrow_buffer::{NullBuffer, i256};
 use arrow_schema::{ArrowError, DataType};
 use rowonce_rows::schema::fold_name;
+use rowonce_rows::value::DAY_MICROS;
 use rowonce_rows::{Field, Mode, Schema, Type};
 use rowonce_transport::Result;
 use sqlparser::ast::Expr;
@@ -57,7 +58,7 @@ impl Column {
             }
             let field = fields.iter().find(|field| fold_name(&field.name) == name);
             let field = field.ok_or_else(|| refuse("is not a column of the table"))?;
-            fields = if let Type::Struct(inner) = &field.kind { inner } else { &[] };
+            fields = field.kind.fields();
             path.push(field.name.clone());
             last = Some(field);
         }
@@ -155,7 +156,7 @@ fn widen(array: ArrayRef, to: &Type) -> ArrayRef {
             Arc::new(values.unary::<_, Float64Type>(|it| float(format!("{it}e-38"))))
         }
         (DataType::Date32, Type::DateTime) => {
-            let midnight = |day| i64::from(day).wrapping_mul(86_400_000_000);
+            let midnight = |day| i64::from(day).wrapping_mul(DAY_MICROS);
             Arc::new(
                 array.as_primitive::<Date32Type>().unary::<_, TimestampMicrosecondType>(midnight),
             )

@@ -8,7 +8,7 @@ use rowonce_rows::arrow::arrow_schema;
 use rowonce_rows::{Field, Schema, Type};
 use rowonce_transport::Result;
 use rowonce_wire::Status;
-use sqlparser::ast::{self, BinaryOperator as Operator, Expr, InTarget, UnaryOperator, Value};
+use sqlparser::ast::{self, BinaryOperator as Operator, Expr, InTarget, UnaryOperator};
 
 use super::condition::{Comparison, Condition, ValueSet};
 use super::literal;
@@ -133,7 +133,7 @@ impl Compiler<'_> {
         let (mut constants, mut terms, mut null) = (Vec::new(), Vec::new(), None);
         for item in list {
             match self.column(item)? {
-                None if is_null(item) => null = Some(item),
+                None if literal::is_null(item) => null = Some(item),
                 None => constants.push(item.clone()),
                 Some(_) if self.conditions + terms.len() > MAX_CONDITIONS => {
                     return Err(invalid("the predicate is too large"));
@@ -210,13 +210,6 @@ fn is_constant(expr: &Expr) -> bool {
             is_constant(inner)
         }
         _ => matches!(expr, Expr::Value(_) | Expr::TypedString(_) | Expr::Interval(_)),
-    }
-}
-
-fn is_null(expr: &Expr) -> bool {
-    match expr {
-        Expr::Nested(inner) | Expr::Cast { expr: inner, .. } => is_null(inner),
-        _ => matches!(expr, Expr::Value(value) if value.value == Value::Null),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rowonce_store::now_micros;
 use rowonce_transport::{Table, TableApi, WriteApi};
 use rowonce_wire::TableName;
 use rowonce_wire::nosql::{Fault, Start};
@@ -16,7 +17,6 @@ use serde_json::{Value, json};
 use super::place;
 use super::reader::{Reader, describe};
 use super::support::{Fixture, id_request, ids, table_name};
-use crate::records::now_micros;
 use crate::staging::Placement::{Replace, ReplacePartition, Truncate};
 
 fn upsert(id: i64, v: i64, number: u64) -> Value {

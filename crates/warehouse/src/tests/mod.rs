@@ -1,4 +1,4 @@
-//! Tests of what only jobs can reach, with the helpers of the other tests.
+//! Tests of what needs private items, with the helpers of the other tests.
 
 #![allow(dead_code, reason = "the helpers serve more tests than these")]
 

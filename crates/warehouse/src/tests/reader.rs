@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use rowonce_transport::NosqlApi;
 use rowonce_wire::TableName;
+use rowonce_wire::nosql::ocid::table_ocid;
 use rowonce_wire::nosql::{
     ConsumerRequest, CreateConsumer, Error, Fault, GroupInfo, Operation, PollRequest, Request,
     Response, Start, TableStart, event,
@@ -10,7 +11,6 @@ use rowonce_wire::nosql::{
 use rowonce_wire::nson::Value;
 
 use crate::Warehouse;
-use crate::nosql::names::table_ocid;
 
 pub(super) struct Reader {
     pub(super) warehouse: Warehouse,

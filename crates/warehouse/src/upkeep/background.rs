@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Effort, Tables, Upkeep};
+use super::{COMPACT_AFTER, Effort, PASS_EVERY, Tables, Upkeep};
 use crate::{Warehouse, store_status};
 
 /// The least time between two looks at the logs, however many commits there are.
@@ -45,12 +45,12 @@ impl Warehouse {
     }
 
     async fn keep_up(&self) {
-        let (interval, mut last_pass) = (self.options.upkeep_interval, None::<Instant>);
+        let mut last_pass = None::<Instant>;
         // These wait for the next full pass, so that damage is not reported twice a second.
         let mut failed = HashSet::new();
         loop {
             sleep(PAUSE).await;
-            let outcome = match last_pass.filter(|at| at.elapsed() < interval) {
+            let outcome = match last_pass.filter(|at| at.elapsed() < PASS_EVERY) {
                 Some(_) => self.compact_due(&mut failed).await,
                 None => {
                     let outcome = self.pass(Effort::Thrifty).await;
@@ -66,7 +66,7 @@ impl Warehouse {
                 Err(status) => tracing::warn!(%status, "upkeep failed"),
             }
             // Appended batches come of age without a commit, and other processes signal none.
-            let wait = interval.min(self.options.compact_after);
+            let wait = COMPACT_AFTER;
             let wait = if self.node.is_some() { wait.min(LOOK_EVERY_IN_CLUSTER) } else { wait };
             timeout(wait, self.signals.committed.notified()).await.ok();
         }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use rowonce_store::{Head, Slice};
+use rowonce_store::{Head, Slice, now_micros};
 use rowonce_transport::Result;
 
+use super::COMPACT_AFTER;
 use super::tending::Tending;
-use crate::records::now_micros;
 use crate::stored::damaged;
 use crate::{Warehouse, micros, store_status};
 
@@ -32,8 +32,7 @@ impl Warehouse {
         let age = |slice: &Slice| now_micros() - slice.published_at_micros;
         let bytes: u64 = tail.iter().map(appended_bytes).sum();
         let is_crowded = tail.len() == CROWD as usize && bytes < u64::from(CROWD) * SMALL_BYTES;
-        Ok(is_crowded
-            || tail.first().is_some_and(|it| age(it) >= micros(self.options.compact_after)))
+        Ok(is_crowded || tail.first().is_some_and(|it| age(it) >= micros(COMPACT_AFTER)))
     }
 }
 

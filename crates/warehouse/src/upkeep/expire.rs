@@ -1,7 +1,7 @@
 //! Removes tables, rows, streams, sessions, jobs, groups and unpublished writes whose time is up.
 
 use futures_util::future::try_join_all;
-use rowonce_store::Txn;
+use rowonce_store::{Txn, now_micros};
 use rowonce_transport::Result;
 use serde::de::DeserializeOwned;
 
@@ -10,8 +10,8 @@ use crate::catalog::drop_table;
 use crate::changes::{GROUPS_PREFIX, Group};
 use crate::jobs::{JOBS_PREFIX, JobRecord, unfinished_key};
 use crate::records::{
-    Read, SESSIONS_PREFIX, STAGINGS_PREFIX, SessionRecord, StagingRecord, StreamRecord,
-    TableRecord, now_micros,
+    Pages, Read, SESSIONS_PREFIX, STAGINGS_PREFIX, SessionRecord, StagingRecord, StreamRecord,
+    TableRecord,
 };
 use crate::uploads::{SharedUpload, UPLOADS_PREFIX};
 use crate::{Warehouse, micros};
@@ -83,11 +83,8 @@ impl Warehouse {
         page: u32,
         expire: impl Fn(&Read<T>, &mut Txn) -> bool,
     ) -> Result<u64> {
-        let (mut removed, mut after) = (0, String::new());
-        loop {
-            let records: Vec<Read<T>> = self.read_page(prefix, &after, page).await?;
-            let Some(last) = records.last() else { return Ok(removed) };
-            after = last.key[prefix.len()..].into();
+        let (mut removed, mut pages) = (0, Pages::new(prefix, page));
+        while let Some(records) = pages.next(self).await? {
             let mut commits = Vec::new();
             for record in records {
                 let mut txn = Txn::new();
@@ -98,5 +95,6 @@ impl Warehouse {
             }
             removed += try_join_all(commits).await?.into_iter().map(u64::from).sum::<u64>();
         }
+        Ok(removed)
     }
 }

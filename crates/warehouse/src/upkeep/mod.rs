@@ -9,15 +9,20 @@ mod expire;
 mod retain;
 mod tending;
 
-use rowonce_transport::Result;
-use rowonce_wire::TableName;
+use std::time::Duration;
 
 pub(crate) use background::Signals;
+use rowonce_transport::Result;
+use rowonce_wire::TableName;
 
 use crate::records::{Read, TABLES_PREFIX, TableRecord};
 use crate::{Warehouse, invalid, store_status};
 
 const PAGE: u32 = 256;
+/// How long appended batches may wait for compaction, unless there are very many of them.
+const COMPACT_AFTER: Duration = Duration::from_secs(60);
+/// The time between two full passes in the background.
+const PASS_EVERY: Duration = Duration::from_secs(600);
 
 /// What a pass of [`Warehouse::upkeep`] did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,6 +8,7 @@ use crate::nson::{Error, Writer};
 /// A call on a consumer group. Where a compartment is absent, the request's own applies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the variants explain their fields")]
+#[non_exhaustive]
 pub enum ConsumerRequest {
     /// Creates a group, or joins it.
     Create(CreateConsumer),

@@ -7,6 +7,7 @@ use crate::nson::Writer;
 
 /// A consumer group, and how far behind it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct GroupInfo {
     /// The group's id.
     pub id: String,
@@ -24,6 +25,7 @@ pub struct GroupInfo {
 
 /// A table that a group reads.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct GroupTable {
     /// The table's name.
     pub name: String,
@@ -41,6 +43,7 @@ pub struct GroupTable {
 
 /// A member of a group.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct GroupMember {
     /// The id that the group gave it.
     pub id: String,

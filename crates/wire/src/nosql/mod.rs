@@ -5,9 +5,12 @@
 
 mod consumer;
 mod error;
+#[doc(hidden)]
 pub mod event;
 mod fields;
 mod groups;
+#[doc(hidden)]
+pub mod ocid;
 mod request;
 mod response;
 mod row;
@@ -20,10 +23,12 @@ pub use error::{Error, ErrorCode, Fault};
 pub use groups::{GroupInfo, GroupMember, GroupTable};
 pub use request::{Operation, Request};
 pub use response::Response;
+#[doc(hidden)]
 pub use row::{Condition, Delete, Put, Row, Write, WriteOperation, WriteResult};
 pub use table::{Limits, TableRequest, TableResult, TableState};
 
 /// The version of the protocol.
+#[doc(hidden)]
 pub const SERIAL_VERSION: i16 = 4;
 
 /// The longest request, in encoded bytes. It is Oracle's limit for a batch of writes.
@@ -36,6 +41,7 @@ pub const MAX_RESPONSE_BYTES: usize = 128 << 20;
 pub const TABLE_OCID_PREFIX: &str = "ocid1.nosqltable.";
 
 /// The paths and headers that carry the messages.
+#[doc(hidden)]
 pub mod http {
     /// Where requests are posted.
     pub const DATA_PATH: &str = "/V2/nosql/data";

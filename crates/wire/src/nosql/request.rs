@@ -25,6 +25,7 @@ pub struct Request {
 /// What a request asks for.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the types say it all")]
+#[non_exhaustive]
 pub enum Operation {
     Consumer(ConsumerRequest),
     Poll(PollRequest),
@@ -104,12 +105,14 @@ impl Request {
     }
 
     /// About how many bytes [`Self::decode`] would allocate.
+    #[doc(hidden)]
     pub fn decoded_size(body: &[u8]) -> usize {
         let values = Reader::single(body.get(2..).unwrap_or_default()).and_then(|it| it.check());
         body.len() + values.unwrap_or(0) * size_of::<(String, Value)>()
     }
 
     /// The answer to a body of more than [`MAX_REQUEST_BYTES`].
+    #[doc(hidden)]
     pub fn too_large() -> Error {
         let message = format!("the request is over {MAX_REQUEST_BYTES} bytes; send less at once");
         Error::new(ErrorCode::REQUEST_SIZE_LIMIT, message)

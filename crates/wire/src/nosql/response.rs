@@ -10,6 +10,7 @@ use crate::nson::{self, Reader, Writer};
 /// The answer to a call that succeeded.
 #[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each answers the operation of its name")]
+#[non_exhaustive]
 pub enum Response {
     /// There is no cursor after a close or a delete.
     Consumer {
@@ -45,11 +46,13 @@ impl Response {
     }
 
     /// About how long a poll's result is when it is encoded. The others count as small.
+    #[doc(hidden)]
     pub fn size_hint(&self) -> usize {
         128 + if let Self::Poll(result) = self { result.size_hint() } else { 0 }
     }
 
     /// Like [`Self::encode`], appending to a buffer.
+    #[doc(hidden)]
     pub fn encode_into(&self, mut buffer: Vec<u8>) -> Vec<u8> {
         buffer.reserve_exact(self.size_hint());
         let mut out = Writer::from(buffer);

@@ -14,7 +14,9 @@ mod writer;
 pub use de::{from_row, from_slice};
 pub use reader::{Fields, Item, Items, Reader};
 pub use value::{Map, Value};
-pub use writer::{Key, Open, Text, Writer};
+#[doc(hidden)]
+pub use writer::{Key, Text};
+pub use writer::{Open, Writer};
 
 /// How deep arrays and maps may lie within one another.
 pub const MAX_DEPTH: usize = 128;

@@ -89,6 +89,7 @@ impl Writer {
 
     /// How many bytes have been written.
     #[inline]
+    #[doc(hidden)]
     pub fn position(&self) -> usize {
         self.out.len()
     }
@@ -127,6 +128,7 @@ impl Writer {
 
     /// Like [`Self::key`].
     #[inline]
+    #[doc(hidden)]
     pub fn encoded_key(&mut self, key: &Key) -> &mut Self {
         self.first_bytes(&key.encoded, key.length);
         self
@@ -134,6 +136,7 @@ impl Writer {
 
     /// One whole value that is encoded already.
     #[inline]
+    #[doc(hidden)]
     pub fn raw(&mut self, value: &[u8]) {
         self.count += 1;
         self.out.extend_from_slice(value);
@@ -180,6 +183,7 @@ impl Writer {
     /// A STRING of the first `length` bytes of `text`, which must be UTF-8. It is faster than
     /// [`Self::string`] where more bytes follow.
     #[inline]
+    #[doc(hidden)]
     pub fn string_at(&mut self, text: &[u8], length: usize) {
         match length {
             ..=120 => self.raw(&[tag::STRING, length as u8 + 127]),
@@ -205,6 +209,7 @@ impl Writer {
     /// # Panics
     /// If the text is longer.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn short_text<T>(&mut self, kind: Text, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         self.count += 1;
         self.out.extend_from_slice(&[kind as u8, 0]);

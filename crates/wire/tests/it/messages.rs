@@ -26,24 +26,12 @@ fn requests_and_their_responses_survive_a_round_trip() {
         Delete { key: fields.clone(), if_version: Some(bytes.clone()), ..Delete::default() };
     let batch = [Write::Put(put.clone()), Write::Delete(delete.clone())]
         .map(|write| WriteOperation { table: text.clone(), write, abort_on_failure: true });
-    let group = GroupInfo {
-        id: "g".into(),
-        compartment: "c".into(),
-        tables: vec![GroupTable {
-            lag: 1 << 40,
-            fault: Some(Fault::Cleared),
-            has_read: true,
-            ..<_>::default()
-        }],
-        members: vec![GroupMember {
-            static_id: text.clone(),
-            partitions: 3,
-            silent_ms: 9,
-            ..<_>::default()
-        }],
-        oldest_uncommitted_ms: Some(0),
-        redeliveries: 2,
-    };
+    let (mut group, mut read, mut member) = <(GroupInfo, GroupTable, GroupMember)>::default();
+    (read.lag, read.fault, read.has_read) = (1 << 40, Some(Fault::Cleared), true);
+    (member.static_id, member.partitions, member.silent_ms) = (text.clone(), 3, 9);
+    (group.id, group.compartment) = ("g".into(), "c".into());
+    (group.tables, group.members) = (vec![read], vec![member]);
+    (group.oldest_uncommitted_ms, group.redeliveries) = (Some(0), 2);
     let table = TableResult {
         state: TableState::Updating,
         limits: Some(Limits { read_units: 1, write_units: 2, storage_gb: 3, mode: 2 }),

@@ -19,7 +19,7 @@ use serde_json::json;
 use crate::global::Global;
 use crate::output::{self, count, short_name};
 use crate::progress::Progress;
-use crate::{Usage, duration};
+use crate::{Usage, time};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -71,7 +71,7 @@ pub(crate) struct Args {
 
     /// How often progress is saved
     #[arg(long, env = "ROWONCE_CHECKPOINT_INTERVAL", value_name = "TIME")]
-    #[arg(default_value = "10s", value_parser = duration::parse)]
+    #[arg(default_value = "10s", value_parser = time::duration)]
     checkpoint_interval: Duration,
 
     /// The most connections that rows travel on at once, 1 to 64 [default: 8]

@@ -4,6 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rowonce::load::{
     ColumnMatch, DateOrder, DecimalMark, DecimalTarget, Encoding, Format, Quote, ReadOptions,
 };
+use rowonce_load::input;
 
 #[derive(clap::Args)]
 pub(super) struct Reading {
@@ -231,18 +232,10 @@ fn parse_decimal_mark(text: &str) -> Result<DecimalMark, &'static str> {
 }
 
 fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | br"\t" => Ok(b'\t'),
-        &[byte] => Ok(byte),
-        _ => Err("give one ASCII character, or `tab`"),
-    }
+    input::parse_delimiter(text).ok_or("give one ASCII character, or `tab`")
 }
 
 fn parse_quote(text: &str) -> Result<Quote, &'static str> {
-    match text.as_bytes() {
-        b"" | b"none" => Ok(Quote::None),
-        b"\"" => Ok(Quote::Double),
-        &[byte] => Ok(Quote::Other(byte)),
-        _ => Err("give one ASCII character, or '' for none"),
-    }
+    let text = if text == "none" { "" } else { text };
+    input::parse_quote(text).ok_or("give one ASCII character, or '' for none")
 }

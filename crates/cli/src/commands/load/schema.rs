@@ -1,17 +1,13 @@
 //! The schema that a load is given.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use rowonce::Schema;
+use rowonce_load::{MAX_TEXT_BYTES, read_text};
 use serde_json::Value;
 
 use crate::{Usage, output};
-
-/// More than 10,000 described columns take.
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// What tells a schema from records that happen to have a name and a type.
 const KEYS_OF_A_COLUMN: [&str; 14] = [
@@ -36,7 +32,7 @@ pub(super) fn take_last(files: &mut Vec<PathBuf>) -> Result<Option<Schema>> {
     let [_, last] = &files[..] else { return Ok(None) };
     let Some(name) = last.to_str() else { return Ok(None) };
     let schema = match last.metadata() {
-        Ok(file) if file.is_file() && file.len() <= MAX_FILE_BYTES => {
+        Ok(file) if file.is_file() && file.len() <= MAX_TEXT_BYTES => {
             let text = read_text(name).ok().filter(|text| describes_columns(text));
             text.and_then(|text| text.parse().ok()).inspect(|_| {
                 output::note(format_args!(
@@ -66,22 +62,6 @@ pub(super) fn read(argument: &str) -> Result<Schema> {
         .ok()
         .and_then(|table: Value| table.get("schema").map(Value::to_string));
     of_table.unwrap_or(text).parse().map_err(|error| anyhow!("{argument}: {error}"))
-}
-
-/// PowerShell saves a command's output as UTF-16.
-fn read_text(path: &str) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!(
-            "it is over the limit of {} MiB",
-            MAX_FILE_BYTES >> 20
-        )));
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::other("it is neither UTF-8 nor UTF-16")),
-    }
 }
 
 fn describes_columns(text: &str) -> bool {

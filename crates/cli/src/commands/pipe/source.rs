@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use rowonce::{Client, Code, LocalStore, NosqlEndpoint, OciConfig};
 
 use crate::Usage;
-use crate::global::{Global, read_file};
+use crate::global::Global;
 
 const CLOUD_HOSTS: &str = ".oci.oraclecloud.com";
 
@@ -100,14 +100,8 @@ impl Flags {
 
 /// The first line of the file, or else of the variable.
 fn secret(file: Option<&Path>, variable: &str) -> Result<Option<String>> {
-    let (origin, text) = match (file, std::env::var(variable)) {
-        (Some(path), _) => {
-            (path.display().to_string(), String::from_utf8_lossy(&read_file(path)?).into_owned())
-        }
-        (None, Ok(text)) => (variable.into(), text),
-        (None, Err(_)) => return Ok(None),
-    };
-    let line = text.trim_start_matches('\u{feff}').lines().next().filter(|line| !line.is_empty());
+    let Some((origin, text)) = crate::secret::find(file, variable)? else { return Ok(None) };
+    let line = text.lines().next().filter(|line| !line.is_empty());
     Ok(Some(
         line.ok_or_else(|| anyhow!("{origin} is empty; put the secret on its first line"))?.into(),
     ))

@@ -5,7 +5,7 @@ use prost_types::FieldMask;
 use prost_types::value::Kind;
 use rowonce_api::name::last_id;
 use rowonce_api::reflect::to_json;
-use rowonce_wire::transfer::schedule_options_v2::Schedule;
+use rowonce_transfer::Transfers;
 use rowonce_wire::transfer::transfer_config::Destination;
 use rowonce_wire::transfer::{
     CreateTransferConfigRequest, DeleteTransferConfigRequest, ScheduleOptions, TransferConfig,
@@ -163,17 +163,10 @@ fn print(api: &Api, config: &TransferConfig) -> Result<()> {
 
 /// The schedule in words, and its bounds.
 fn timing(config: &TransferConfig) -> (String, ScheduleOptions) {
-    let (mut schedule, mut options) =
-        (&config.schedule, config.schedule_options.unwrap_or_default());
-    match config.schedule_options_v2.as_ref().and_then(|it| it.schedule.as_ref()) {
-        Some(Schedule::TimeBasedSchedule(it)) => {
-            (schedule, options.start_time, options.end_time) =
-                (&it.schedule, it.start_time, it.end_time);
-        }
-        Some(_) => options.disable_auto_scheduling = true,
-        None => {}
-    }
-    let words = match &schedule[..] {
+    let mut config = config.clone();
+    Transfers::flatten_schedule(&mut config);
+    let options = config.schedule_options.unwrap_or_default();
+    let words = match &config.schedule[..] {
         _ if options.disable_auto_scheduling => "on demand",
         "" => "the source's default",
         own => own,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use jiff::Timestamp;
 use rowonce_api::reflect::from_json;
 use rowonce_wire::transfer::data_source_parameter::Type;
@@ -12,9 +12,9 @@ use rowonce_wire::transfer::{DataSource, TransferConfig};
 use serde_json::{Map, Value, json};
 
 use super::proto_time;
-use crate::Usage;
-use crate::commands::schedule::time;
 use crate::global::read_file;
+use crate::time::instant;
+use crate::{Usage, secret};
 
 #[derive(clap::Args)]
 pub(super) struct Fields {
@@ -159,8 +159,7 @@ impl Fields {
         }
         for pair in &self.param_file {
             let (id, path) = split("--param-file takes KEY=FILE", pair)?;
-            let text = String::from_utf8(read_file(Path::new(path))?);
-            let text = text.map_err(|_| anyhow!("{path} must hold text in UTF-8"))?;
+            let text = secret::read(Path::new(path))?;
             pairs.push((id, text.trim_end_matches(['\r', '\n']).into()));
         }
         for pair in &self.param_env {
@@ -186,5 +185,5 @@ fn elements(id: &str, text: String) -> Result<Vec<Value>, Usage> {
 }
 
 fn bound(text: &str) -> Result<Bound, &'static str> {
-    if text == "none" { Ok(Bound(None)) } else { time(text).map(|time| Bound(Some(time))) }
+    if text == "none" { Ok(Bound(None)) } else { instant(text).map(|time| Bound(Some(time))) }
 }

@@ -119,8 +119,7 @@ fn print_facts<K: AsRef<str>>(facts: impl IntoIterator<Item = (K, String)>) -> R
 
 /// To the second. Empty for none.
 fn time_text(time: Option<prost_types::Timestamp>) -> String {
-    let time = time.and_then(|time| Timestamp::from_second(time.seconds).ok());
-    time.map(|time| time.to_string()).unwrap_or_default()
+    crate::time::text(time.map(|time| time.seconds))
 }
 
 fn proto_time(time: Timestamp) -> prost_types::Timestamp {

@@ -19,7 +19,7 @@ use tokio::sync::watch;
 
 use super::api::Home;
 use super::{Api, print_facts, print_grid, print_json, print_json_list, proto_time, time_text};
-use crate::commands::schedule::time;
+use crate::time::instant;
 use crate::{output, signal};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -35,15 +35,15 @@ pub(super) struct Start {
     pub(super) wait: bool,
 
     /// The logical time of the data, which templates are filled with [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = instant)]
     run_time: Option<Timestamp>,
 
     /// Backfill: make a run for each time that the schedule has from this one on
-    #[arg(long, value_name = "TIME", value_parser = time, conflicts_with = "run_time")]
+    #[arg(long, value_name = "TIME", value_parser = instant, conflicts_with = "run_time")]
     start_time: Option<Timestamp>,
 
     /// The backfill ends before this time [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time, requires = "start_time")]
+    #[arg(long, value_name = "TIME", value_parser = instant, requires = "start_time")]
     end_time: Option<Timestamp>,
 }
 

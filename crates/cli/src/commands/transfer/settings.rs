@@ -9,9 +9,8 @@ use rowonce_api::lease::Leases;
 use rowonce_transfer::{Options, Transfers, Webhook, sources};
 use serde::{Deserialize, Serialize};
 
-use crate::Usage;
-use crate::commands::serve::secret_key;
 use crate::global::Global;
+use crate::{Usage, secret};
 
 const FORMAT: u32 = 1;
 
@@ -119,7 +118,7 @@ impl Settings {
 }
 
 fn open(store: &LocalStore, client: &Client, options: Options) -> Result<Transfers> {
-    let (client, key) = (ClientCalls::clone(client), secret_key(store.directory())?);
+    let (client, key) = (ClientCalls::clone(client), secret::key(store.directory())?);
     Ok(Transfers::new(Arc::new(store.clone()), client, key, options)?)
 }
 

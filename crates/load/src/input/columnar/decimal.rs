@@ -8,6 +8,7 @@ use crate::input::InputError;
 
 /// A type for decimals. Of those allowed, the first in this order that holds them all is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum DecimalTarget {
     /// 29 digits before the point and 9 after.
     Numeric,

@@ -209,8 +209,7 @@ impl<'a> Matcher<'a> {
                 Fit::Record(self.record(members, fields, &format!("{path}."))?)
             }
             (Shape::Record { members, .. }, Type::Range(of)) if !is_array => {
-                let bounds = ["start", "end"].map(|name| Field::new(name, of.kind()));
-                Fit::Record(self.record(members, &bounds, &format!("{path}."))?)
+                Fit::Record(self.record(members, &of.bounds(), &format!("{path}."))?)
             }
             (Shape::Record { .. }, _) => Fit::Misfit { is_list: false },
         })

@@ -20,6 +20,7 @@ mod parquet;
 mod scalar;
 mod shape;
 mod tape;
+mod varint;
 mod window;
 mod wkb;
 

@@ -1,16 +1,13 @@
 //! What a single value means, and what it is in a column of a given type.
 
-use std::fmt::Write;
-
-use rowonce_rows::value::{I256, Interval, ValueError};
+use rowonce_rows::value::{DAY_MICROS, I256, Interval, ValueError};
 use rowonce_rows::{Datum, RowError, Type};
+use uuid::Uuid;
 
 use super::shape::{Scalar, Unit, Zone};
 use super::tape::Token;
 use super::wkb;
 use crate::input::{Format, ReadOptions};
-
-const DAY_MICROS: i64 = 86_400_000_000;
 
 /// A value as the encoder takes it.
 pub(super) enum Value<'a> {
@@ -124,7 +121,11 @@ pub(super) fn read(
         (Token::Bytes(bytes), Scalar::Decimal { scale, .. }) => {
             Datum::Decimal(digits(bytes)?, scale.into())
         }
-        (Token::Bytes(bytes), Scalar::Uuid) => return Ok(Value::Spelled(uuid(bytes).into())),
+        (Token::Bytes(bytes), Scalar::Uuid) => {
+            let uuid =
+                Uuid::from_slice(bytes).map_err(|_| RowError::expecting("a UUID of 16 bytes"))?;
+            return Ok(Value::Spelled(uuid.to_string().into()));
+        }
         (Token::Bytes(bytes), Scalar::Bytes) => Datum::Bytes(bytes),
         (Token::Bytes(text), _) => Datum::Text(text),
         (Token::Group(mut parts), Scalar::Interval(unit)) => {
@@ -186,14 +187,6 @@ fn digits(bytes: &[u8]) -> Result<I256, RowError> {
     let mut wide = [sign(bytes); 32];
     wide.iter_mut().zip(bytes.iter().rev()).for_each(|(to, from)| *to = *from);
     Ok(I256::from_le_bytes(wide))
-}
-
-fn uuid(bytes: &[u8]) -> String {
-    bytes.iter().enumerate().fold(String::new(), |mut text, (index, byte)| {
-        text.extend(matches!(index, 4 | 6 | 8 | 10).then_some('-'));
-        _ = write!(text, "{byte:02x}");
-        text
-    })
 }
 
 /// Whether the nearest double prints as the same number.

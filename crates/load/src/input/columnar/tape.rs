@@ -60,14 +60,7 @@ impl<'a> Tape<'a> {
 
     /// IEEE 754's 16 bits.
     pub(super) fn half(&mut self, bits: u16) {
-        let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023));
-        let magnitude = match exponent {
-            0 => fraction * 2_f32.powi(-24),
-            31 if fraction == 0.0 => f32::INFINITY,
-            31 => f32::NAN,
-            _ => (1024.0 + fraction) * 2_f32.powi(exponent - 25),
-        };
-        self.float(if bits >> 15 == 1 { -magnitude } else { magnitude });
+        self.float(half::f16::from_bits(bits).to_f32());
     }
 
     pub(super) fn double(&mut self, value: f64) {

@@ -4,6 +4,7 @@ pub(super) mod binder;
 pub(super) mod delimiter;
 mod evidence;
 mod head;
+mod judge;
 pub(super) mod layout;
 pub(super) mod names;
 pub(super) mod quotes;

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::path::Path;
 
-use serde::Serialize;
-
 use crate::input::{InputError, ReadOptions};
 
 /// The character that encloses a CSV field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Quote {
     /// `"`, as in RFC 4180.
     #[default]
@@ -21,6 +20,7 @@ pub enum Quote {
 
 /// The character before the fraction of a number. The other one may separate thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DecimalMark {
     /// `1,234.5`
     Point,
@@ -30,6 +30,7 @@ pub enum DecimalMark {
 
 /// The order of the numbers in a date such as `01/02/03`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DateOrder {
     /// Day, month, year.
     Dmy,
@@ -41,6 +42,7 @@ pub enum DateOrder {
 
 /// How the fields of a CSV file find their columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ColumnMatch {
     /// By the names in the header, which the file must have.
     Name,
@@ -49,7 +51,7 @@ pub enum ColumnMatch {
 }
 
 /// How a CSV file is read. Displays as a phrase.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CsvDialect {
     /// The character between fields.
@@ -119,6 +121,25 @@ impl ReadOptions {
             value.map(|value| format!("csv{index}:{}:{value}", value.len()))
         };
         set.into_iter().enumerate().filter_map(entry).collect::<String>().into_bytes()
+    }
+}
+
+/// Reads one ASCII character, or `tab` or `\t`.
+pub fn parse_delimiter(text: &str) -> Option<u8> {
+    match text.as_bytes() {
+        b"tab" | br"\t" => Some(b'\t'),
+        &[byte] => Some(byte),
+        _ => None,
+    }
+}
+
+/// Reads one ASCII character, or the empty text for none.
+pub fn parse_quote(text: &str) -> Option<Quote> {
+    match text.as_bytes() {
+        b"" => Some(Quote::None),
+        b"\"" => Some(Quote::Double),
+        &[byte] => Some(Quote::Other(byte)),
+        _ => None,
     }
 }
 

@@ -1,11 +1,10 @@
 //! Which files a load reads, and in what order.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, io};
 
 use object_store::{ObjectMeta, ObjectStore};
 use walkdir::WalkDir;
@@ -70,11 +69,6 @@ impl Listing {
     pub fn paths(&self) -> Vec<PathBuf> {
         let is_file = |it: &&Location| matches!(it.place, Place::Stored(Stored::File { .. }));
         self.locations.iter().filter(is_file).map(|it| it.name.clone()).collect()
-    }
-
-    /// Whether any of them is a pipe, which has to be sent again after an interruption.
-    pub fn has_pipe(&self) -> bool {
-        self.locations.iter().any(Location::is_pipe)
     }
 
     fn of_one(path: &Path, stores: &mut bucket::Stores) -> Result<Self, InputError> {

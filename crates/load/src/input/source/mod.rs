@@ -6,6 +6,7 @@
 mod bucket;
 mod census;
 mod compression;
+mod connect;
 mod encoding;
 mod listing;
 mod meter;
@@ -22,9 +23,9 @@ use std::path::PathBuf;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-pub use self::bucket::{connect_bucket, prepare_tls};
 pub(super) use self::census::{Census, Verdict};
 pub(super) use self::compression::Compression;
+pub use self::connect::{connect_bucket, prepare_tls};
 pub use self::encoding::Encoding;
 use self::encoding::Transcoder;
 pub(super) use self::listing::MAX_FILES;

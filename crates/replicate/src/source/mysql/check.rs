@@ -6,14 +6,10 @@ use super::binlog::Reader;
 use super::catalog::Described;
 use super::session::{Session, quote, quote_table};
 use super::{Mysql, random_server_id};
+use crate::source::check::{Requirement, abridge, complete, passed};
 use crate::source::{Check, Error, ErrorKind, Result, Verdict};
 
 const WEEK_SECONDS: u64 = 7 * 86_400;
-/// How many tables a message names.
-const MAX_NAMED: usize = 10;
-
-/// A check's code and description.
-type Requirement = (&'static str, &'static str);
 
 const LOGIN: Requirement = ("MYSQL_VALIDATE_CONNECTIVITY", "The server takes the login");
 const VERSION: Requirement = ("MYSQL_VALIDATE_VERSION", "MySQL 8.0.14, MariaDB 10.5 or later");
@@ -49,14 +45,13 @@ const ALL: [Requirement; 14] = [
 
 pub(super) async fn all(source: &Mysql) -> Vec<Check> {
     let mut checks = Vec::new();
-    let failure = run(source, &mut checks).await.err();
-    let mut rest = ALL[checks.len()..].iter().copied().map(passed);
-    if let Some(error) = failure {
+    if let Err(error) = run(source, &mut checks).await
+        && let Some(&next) = ALL.get(checks.len())
+    {
         let fix = "Check the host, the port, the user, the password and the TLS settings.";
-        checks.extend(rest.next().map(|it| it.unmet(Verdict::Failed, error.message, fix)));
+        checks.push(passed(next).unmet(Verdict::Failed, error.message, fix));
     }
-    checks.extend(rest.map(|it| it.unmet(Verdict::NotExecuted, "an earlier check failed", "")));
-    checks
+    complete(checks, &ALL)
 }
 
 /// Fails unless the log that is being written is one that we can read.
@@ -284,13 +279,5 @@ fn table_troubles(tables: &[Described]) -> Check {
     if messages.is_empty() {
         return passed(TABLES);
     }
-    if messages.len() > MAX_NAMED {
-        let more = messages.split_off(MAX_NAMED).len();
-        messages.push(format!("and {more} more"));
-    }
-    passed(TABLES).unmet(Verdict::Warning, messages.join(". "), fixes.join("\n"))
-}
-
-fn passed((code, description): Requirement) -> Check {
-    Check::new(code, description)
+    passed(TABLES).unmet(Verdict::Warning, abridge(messages, ". "), fixes.join("\n"))
 }

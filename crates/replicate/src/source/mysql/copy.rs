@@ -9,12 +9,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::catalog::{Described, SqlType};
 use super::cursor::{Cursor, Invalid, Parsed};
 use super::session::{Session, literal, quote, quote_table};
-use super::value::{Charset, Charsets, Format, hex, unhex};
+use super::value::{Charset, Charsets, Format};
 use super::wire::cell;
 use crate::filter::Literal;
 use crate::source::{Copy, Error, Kind, Piece, Result, Rows};
-
-const PIECE_BYTES: usize = 1 << 20;
 
 pub(super) struct Copier {
     /// Up to its condition. The key follows the wanted columns once more.
@@ -132,7 +130,7 @@ impl Copier {
         while let Some(row) = session.next_row().await? {
             self.push(&row, &mut rows).map_err(|why| Error::refused("ROW_UNREADABLE", why.0))?;
             (count, last) = (count + 1, row);
-            if rows.byte_len() >= PIECE_BYTES {
+            if rows.is_full_piece() {
                 _ = out.send(Piece::Rows(std::mem::take(&mut rows))).await;
             }
         }
@@ -158,7 +156,7 @@ impl Copier {
     fn token(&self, row: &[u8]) -> Parsed<String> {
         let mut row = Cursor(row);
         self.formats.iter().try_for_each(|_| cell(&mut row).map(drop))?;
-        let key = self.key.iter().map(|_| Ok(hex(cell(&mut row)?.unwrap_or_default())));
+        let key = self.key.iter().map(|_| Ok(hex::encode(cell(&mut row)?.unwrap_or_default())));
         Ok(self.token_prefix.clone() + &key.collect::<Parsed<Vec<_>>>()?.join(","))
     }
 
@@ -168,9 +166,9 @@ impl Copier {
         let mut values = token.strip_prefix(&self.token_prefix)?.split(',');
         let (mut equal, mut cases) = (String::new(), Vec::new());
         for KeyColumn { name, charset } in &self.key {
-            let value = unhex(values.next()?)?;
+            let value = hex::decode(values.next()?).ok()?;
             let value = match charset {
-                Some(charset) => format!("_{charset} x'{}'", hex(&value)),
+                Some(charset) => format!("_{charset} x'{}'", hex::encode(&value)),
                 None => String::from_utf8(value).ok().filter(|it| is_number(it.as_bytes()))?,
             };
             cases.push(format!("{equal}{name} > {value}"));

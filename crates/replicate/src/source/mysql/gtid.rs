@@ -5,8 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-
-use super::value::{hex, unhex};
+use uuid::Uuid;
 
 /// One transaction's id.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,7 +82,7 @@ impl MysqlGtids {
         let mut set = Self::default();
         for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let (uuid, parts) = item.split_once(':')?;
-            let mut origin = (unhex(&uuid.replace('-', ""))?.try_into().ok()?, String::new());
+            let mut origin = (Uuid::try_parse(uuid).ok()?.into_bytes(), String::new());
             for part in parts.split(':').map(str::trim) {
                 if part.starts_with(|first: char| first.is_ascii_digit()) {
                     let (first, last) = part.split_once('-').unwrap_or((part, part));
@@ -152,8 +151,7 @@ impl TryFrom<String> for MariadbGtids {
 impl fmt::Display for MysqlGtids {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, ((uuid, tag), ranges)) in self.0.iter().enumerate() {
-            let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&uuid[group]));
-            write!(f, "{}{}", if index == 0 { "" } else { "," }, groups.join("-"))?;
+            write!(f, "{}{}", if index == 0 { "" } else { "," }, Uuid::from_bytes(*uuid))?;
             if !tag.is_empty() {
                 write!(f, ":{tag}")?;
             }

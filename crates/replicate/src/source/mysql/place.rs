@@ -121,10 +121,9 @@ impl FilePlace {
 impl Token {
     pub(super) fn parse(position: &Position) -> Result<Self> {
         let token = position.token.strip_prefix("1:");
-        token.and_then(|json| serde_json::from_str(json).ok()).ok_or_else(|| {
-            let message = "the saved position is not MySQL's, or a newer rowonce wrote it";
-            Error::position_lost("POSITION_INVALID", message)
-        })
+        token
+            .and_then(|json| serde_json::from_str(json).ok())
+            .ok_or_else(Error::unreadable_position)
     }
 
     pub(super) fn position(&self) -> Position {

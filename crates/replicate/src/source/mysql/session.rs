@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use super::place::Place;
-use super::value::hex;
 use super::wire::Wire;
 use crate::source::{Connection, Error, Result, TableId};
 
@@ -131,7 +130,7 @@ pub(super) fn quote_table(table: &TableId) -> String {
 
 /// Text as a constant. In hexadecimal, no setting can change where it ends.
 pub(super) fn literal(text: &str) -> String {
-    format!("_utf8mb4 x'{}'", hex(text.as_bytes()))
+    format!("_utf8mb4 x'{}'", hex::encode(text.as_bytes()))
 }
 
 fn log_is_off() -> Error {

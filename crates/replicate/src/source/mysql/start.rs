@@ -54,7 +54,7 @@ async fn next_available(
 ) -> Result<Position> {
     let uses_gtids = source.options.uses_gtids;
     let end = session.end_of_log(uses_gtids).await?;
-    let saved = saved.and_then(|saved| Token::parse(saved).ok());
+    let saved = saved.map(Token::parse).transpose()?;
     let mut oldest = session.start_of_log(uses_gtids).await?;
     // What the stream has read of other servers' transactions need not come again.
     if let (Place::Mysql(purged), Some(Token { at, .. })) = (&mut oldest, &saved)

@@ -5,7 +5,7 @@ use std::io;
 
 use super::redo;
 use super::spool::{Action, Record, Spool};
-use crate::source::{Error, TableId};
+use crate::source::TableId;
 
 /// A transaction's id as 16 hex digits: its slot in the undo segments, then that slot's use count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -118,12 +118,6 @@ impl Transaction {
     fn new(first_scn: u64, is_whole: bool) -> Self {
         Self { first_scn, is_whole, spool: Spool::default(), in_doubt: BTreeSet::new() }
     }
-}
-
-pub(super) fn disk_error(error: io::Error) -> Error {
-    Error::unavailable(format!(
-        "cannot keep an open transaction in a temporary file: {error}; make room, or set TMPDIR"
-    ))
 }
 
 fn reverses(undo: &Record, change: &Record) -> bool {

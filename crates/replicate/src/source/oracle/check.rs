@@ -4,9 +4,8 @@ use super::catalog::{self, Facts, Layout};
 use super::logs::Logs;
 use super::session::{quote, quote_table};
 use super::{Database, Query, Session, mine};
+use crate::source::check::{self, Requirement, passed};
 use crate::source::{Check, Error, ErrorKind, Result, Verdict};
-
-type Requirement = (&'static str, &'static str);
 
 const LOGIN: Requirement = ("ORACLE_VALIDATE_CONNECTIVITY", "The user can log in");
 const CATALOG: Requirement = ("ORACLE_VALIDATE_CATALOG_ACCESS", "The user can read the catalog");
@@ -38,16 +37,16 @@ pub(super) fn all(database: &Database) -> Vec<Check> {
             let user = Query::new("SELECT USER FROM dual").row(session);
             let user = user.and_then(|row| row.text(0).map(quote));
             let fix = user.map(|user| format!("GRANT SELECT_CATALOG_ROLE TO {user};"));
-            return complete(vec![met(LOGIN), failed(CATALOG, &error, fix.unwrap_or_default())]);
+            return complete(vec![passed(LOGIN), failed(CATALOG, &error, fix.unwrap_or_default())]);
         }
     };
-    let mut checks = vec![met(LOGIN), met(CATALOG)];
+    let mut checks = vec![passed(LOGIN), passed(CATALOG)];
     checks.extend(settings(&facts));
     checks.extend(tables(&layouts));
     checks.push(reading(session, &facts, &layouts));
     if facts.is_archiving && facts.logs_minimally {
         match mining(database, &facts) {
-            Ok(archives) => checks.extend([met(MINING), archives]),
+            Ok(archives) => checks.extend([passed(MINING), archives]),
             Err(error) => checks.push(failed(MINING, &error, mining_grants(&facts))),
         }
     }
@@ -56,14 +55,12 @@ pub(super) fn all(database: &Database) -> Vec<Check> {
 
 pub(super) fn without_login(error: &Error) -> Vec<Check> {
     let fix = "Check the host, the port, the service's name, the login and the TLS settings.";
-    complete(vec![met(LOGIN).unmet(Verdict::Failed, &error.message, fix)])
+    complete(vec![passed(LOGIN).unmet(Verdict::Failed, &error.message, fix)])
 }
 
 /// Adds the warning that every list has, and the checks that were not reached.
-fn complete(mut checks: Vec<Check>) -> Vec<Check> {
-    for &requirement in &ALL[checks.len()..] {
-        checks.push(met(requirement).unmet(Verdict::NotExecuted, "an earlier check failed", ""));
-    }
+fn complete(checks: Vec<Check>) -> Vec<Check> {
+    let mut checks = check::complete(checks, &ALL);
     checks.push(Check::new("ORACLE_UNTESTED", "This source is proven against Oracle").unmet(
         Verdict::Warning,
         "rowonce's Oracle source has never run against Oracle, only against scripted rows",
@@ -72,21 +69,17 @@ fn complete(mut checks: Vec<Check>) -> Vec<Check> {
     checks
 }
 
-fn met((code, description): Requirement) -> Check {
-    Check::new(code, description)
-}
-
 fn failed(requirement: Requirement, error: &Error, grants: String) -> Check {
     let fix = if error.kind == ErrorKind::Refused { grants } else { "Try again.".into() };
-    met(requirement).unmet(Verdict::Failed, &error.message, fix)
+    passed(requirement).unmet(Verdict::Failed, &error.message, fix)
 }
 
 fn settings(facts: &Facts) -> [Check; 3] {
     let place =
         if facts.container.is_some() { "-- As SYSDBA, in CDB$ROOT:" } else { "-- As SYSDBA:" };
     let check = |requirement, is_met, verdict, found: &str, fix: &str| match is_met {
-        true => met(requirement),
-        false => met(requirement).unmet(verdict, found, format!("{place}\n{fix}")),
+        true => passed(requirement),
+        false => passed(requirement).unmet(verdict, found, format!("{place}\n{fix}")),
     };
     [
         check(
@@ -123,7 +116,7 @@ fn tables(layouts: &[Layout]) -> [Check; 2] {
     });
     let fit = if layouts.is_empty() {
         let fix = "Spell names as the catalog does, which is usually in capitals.";
-        met(TABLES).unmet(Verdict::Warning, "no table is selected", fix)
+        passed(TABLES).unmet(Verdict::Warning, "no table is selected", fix)
     } else {
         for_tables(TABLES, unfit.collect(), layouts.len())
     };
@@ -148,12 +141,12 @@ fn reading(session: &mut dyn Session, facts: &Facts, layouts: &[Layout]) -> Chec
 /// A stream can run without some of its tables, but not without all.
 fn for_tables(requirement: Requirement, faults: Vec<(String, String)>, tables: usize) -> Check {
     let verdict = match faults.len() {
-        0 => return met(requirement),
+        0 => return passed(requirement),
         count if count < tables => Verdict::Warning,
         _ => Verdict::Failed,
     };
     let (messages, fixes): (Vec<_>, Vec<_>) = faults.into_iter().unzip();
-    met(requirement).unmet(verdict, messages.join("\n"), fixes.join("\n"))
+    passed(requirement).unmet(verdict, messages.join("\n"), fixes.join("\n"))
 }
 
 /// Mines one SCN, which proves the rights however they were granted. Gives the check of archives.
@@ -165,12 +158,12 @@ fn mining(database: &Database, facts: &Facts) -> Result<Check> {
     session.query(&mine::contents(database, facts, after, after + 1), &mut |_| Ok(()))?;
     Logs::close(session)?;
     Ok(match Query::new(ARCHIVE_COUNT).row(session)?.number::<u64>(0)? {
-        0 => met(ARCHIVES).unmet(
+        0 => passed(ARCHIVES).unmet(
             Verdict::Warning,
             "there is no archived log; if they are deleted at once, a pause loses the position",
             "ALTER SYSTEM ARCHIVE LOG CURRENT;",
         ),
-        _ => met(ARCHIVES),
+        _ => passed(ARCHIVES),
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::buffer::{Transaction, disk_error};
+use super::buffer::Transaction;
 use super::catalog::{self, Layout};
 use super::redo::{self, Fields, Value, Verb};
 use super::select::{self, Select};
@@ -14,6 +14,7 @@ use super::session::SNAPSHOT_TOO_OLD;
 use super::spool::{Action, Record};
 use super::{Cells, Database, cancelled, ddl, value};
 use crate::Mode;
+use crate::source::spool::disk_failed;
 use crate::source::{Change, Error, ErrorKind, Event, Events, Result, TableId};
 
 /// A row as a statement shows it: for each column, its value if it has one.
@@ -71,7 +72,7 @@ impl<'a> Decoder<'a> {
         self.layouts.retain(|_, it| it.as_ref().is_some_and(|it| it.table.problem.is_none()));
     }
 
-    pub(super) fn transaction(&mut self, transaction: &Transaction, scn: u64) -> Result<()> {
+    pub(super) fn transaction(&mut self, transaction: Transaction, scn: u64) -> Result<()> {
         self.scn = scn;
         self.given_up.clear();
         self.rekeyed.clear();
@@ -82,8 +83,8 @@ impl<'a> Decoder<'a> {
                 self.give_up(table, if transaction.is_whole { unmatched } else { partial() })?;
             }
         }
-        for record in transaction.spool.records().map_err(disk_error)? {
-            let record = record.map_err(disk_error)?;
+        for record in transaction.spool.records().map_err(disk_failed)? {
+            let record = record.map_err(disk_failed)?;
             if record.action == Action::Ddl {
                 self.ddl(&record, transaction.is_whole)?;
             } else if record.action != Action::Cancelled

@@ -5,7 +5,7 @@ use std::{mem, thread};
 
 use tokio::sync::mpsc;
 
-use super::buffer::{Buffer, Transaction, Xid, disk_error};
+use super::buffer::{Buffer, Transaction, Xid};
 use super::catalog::{self, Facts};
 use super::decode::Decoder;
 use super::logs::Logs;
@@ -13,6 +13,7 @@ use super::position::Place;
 use super::session::unexpected;
 use super::spool::{Action, Record};
 use super::{Cells, Database, Query, Session, cancelled};
+use crate::source::spool::disk_failed;
 use crate::source::{Error, ErrorKind, Event, Events, Position, Result, TableId};
 
 const MAX_STATEMENT_BYTES: usize = 64 << 20;
@@ -192,14 +193,14 @@ impl Miner<'_> {
             }
             _ => self.buffer.push(xid, self.scn, &record),
         };
-        outcome.map_err(disk_error)
+        outcome.map_err(disk_failed)
     }
 
     /// A statement's pieces follow each other at one SCN, so one that is cut off stays so.
     fn abandon_partial(&mut self) -> Result<()> {
         let Some((xid, record)) = self.partial.take() else { return Ok(()) };
         let record = unreadable(record, "a piece of a long statement is missing");
-        self.buffer.push(xid, self.scn, &record).map_err(disk_error)
+        self.buffer.push(xid, self.scn, &record).map_err(disk_failed)
     }
 
     /// All rows up to and including this SCN have been handled.
@@ -207,14 +208,15 @@ impl Miner<'_> {
         // Threads have no order among themselves, so they are given one that a replay repeats.
         let mut commits = mem::take(&mut self.commits);
         commits.sort_by_key(|commit| commit.0);
+        let has_commits = !commits.is_empty();
         if let Some(&(_, time_ms, _)) = commits.first() {
             self.decoder.push(Event::Begin { order: self.scn, time_ms });
-            for (_, _, transaction) in &commits {
+            for (_, _, transaction) in commits {
                 self.decoder.transaction(transaction, self.scn)?;
             }
         }
         let is_due = is_window_end || self.reported_at.elapsed() >= REPORT_EVERY;
-        if is_due || !commits.is_empty() {
+        if is_due || has_commits {
             let restart =
                 self.buffer.oldest().map_or(scn, |first| scn.min(first.saturating_sub(1)));
             let place = Place { order: scn.max(self.fed), restart };

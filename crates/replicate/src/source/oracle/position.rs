@@ -24,9 +24,7 @@ impl Place {
         let parts = position.token.strip_prefix("1:").and_then(|rest| rest.split_once(':'));
         let parts = parts.and_then(|(name, restart)| Some((name, restart.parse::<u64>().ok()?)));
         let Some((incarnation, restart)) = parts.filter(|parts| parts.1 <= order) else {
-            let message = "the saved position is from another kind of source or a newer rowonce; \
-                           use that, or make the stream anew";
-            return Err(Error::refused("POSITION_UNREADABLE", message));
+            return Err(Error::unreadable_position());
         };
         if incarnation != facts.incarnation || order > facts.scn {
             let message = format!(

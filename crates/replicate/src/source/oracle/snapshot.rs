@@ -12,7 +12,6 @@ use super::select::{self, Select};
 use super::{Cells, Database, Session, cancelled, relay};
 use crate::source::{Copy, Error, Piece, Result, Rows, Snapshot, Table, TableId};
 
-const PIECE_BYTES: usize = 1 << 20;
 const VERSION: &str = "1:";
 
 /// It holds nothing open: the server rebuilds old rows for as long as it has their undo.
@@ -92,7 +91,7 @@ impl Flashback {
             session.query(&query, &mut |cells| {
                 select::push_row(layout, &wanted, &cells, &mut rows)?;
                 (count, last) = (count + 1, cells);
-                let is_full = rows.byte_len() >= PIECE_BYTES;
+                let is_full = rows.is_full_piece();
                 if is_full { send(Piece::Rows(mem::take(&mut rows))) } else { Ok(()) }
             })?;
             if !rows.is_empty() {

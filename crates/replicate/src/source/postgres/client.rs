@@ -7,6 +7,8 @@ use bytes::BytesMut;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 
+use super::error::{lost, malformed, oversized, server_error};
+use super::fields::Fields;
 use crate::source::{Error, Result};
 
 /// The longest message that is read whole, and so the longest row.
@@ -15,17 +17,6 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 20;
 pub(super) const OVERSIZED: u8 = 0;
 const OVERSIZED_HEAD: usize = 64;
 const READ_BYTES: usize = 256 << 10;
-
-/// The reasons of the server's errors that callers tell apart.
-pub(super) mod reason {
-    pub(crate) const IN_USE: &str = "SLOT_IN_USE";
-    pub(crate) const UNDEFINED: &str = "OBJECT_MISSING";
-    pub(crate) const DUPLICATE: &str = "OBJECT_EXISTS";
-    pub(crate) const FILE_MISSING: &str = "WAL_REMOVED";
-    pub(crate) const DENIED: &str = "PERMISSION_DENIED";
-    pub(crate) const LOGIN: &str = "LOGIN_FAILED";
-    pub(crate) const LOCKED: &str = "TABLE_LOCKED";
-}
 
 pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for T {}
@@ -52,10 +43,6 @@ pub(super) struct Reader {
 }
 
 pub(super) struct Writer(WriteHalf<Box<dyn Socket>>);
-
-/// The unread part of a message.
-#[derive(Clone, Copy)]
-pub(super) struct Fields<'a>(pub(super) &'a [u8]);
 
 impl Client {
     pub(super) fn new(socket: Box<dyn Socket>) -> Self {
@@ -181,97 +168,10 @@ impl Reader {
     }
 }
 
-impl<'a> Fields<'a> {
-    #[inline]
-    pub(super) fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
-        self.0.split_off(..count).ok_or_else(|| malformed("a message"))
-    }
-
-    #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let (head, rest) = self.0.split_first_chunk().ok_or_else(|| malformed("a message"))?;
-        self.0 = rest;
-        Ok(*head)
-    }
-
-    #[inline]
-    pub(super) fn u8(&mut self) -> Result<u8> {
-        self.array().map(u8::from_be_bytes)
-    }
-
-    #[inline]
-    pub(super) fn u16(&mut self) -> Result<u16> {
-        self.array().map(u16::from_be_bytes)
-    }
-
-    #[inline]
-    pub(super) fn u32(&mut self) -> Result<u32> {
-        self.array().map(u32::from_be_bytes)
-    }
-
-    #[inline]
-    pub(super) fn u64(&mut self) -> Result<u64> {
-        self.array().map(u64::from_be_bytes)
-    }
-
-    /// Text that ends in a zero.
-    pub(super) fn text(&mut self) -> Result<String> {
-        let end = memchr::memchr(0, self.0).ok_or_else(|| malformed("a name"))?;
-        Ok(String::from_utf8_lossy(&self.bytes(end + 1)?[..end]).into_owned())
-    }
-}
-
 fn record(mut fields: Fields) -> Result<Record> {
     let cells = (0..fields.u16()?).map(|_| match fields.u32()? {
         u32::MAX => Ok(None),
         length => Ok(Some(String::from_utf8_lossy(fields.bytes(length as usize)?).into_owned())),
     });
     cells.collect()
-}
-
-/// Reads an ErrorResponse.
-pub(super) fn server_error(body: &[u8]) -> Error {
-    let field = |tag: u8| {
-        let text = body.split(|&byte| byte == 0).find_map(|field| field.strip_prefix(&[tag]));
-        text.map(String::from_utf8_lossy)
-    };
-    let parts: Vec<_> = [b'M', b'D', b'H'].into_iter().filter_map(field).collect();
-    let parts: Vec<_> = parts.iter().map(|part| part.trim_end_matches('.')).collect();
-    let message = format!("PostgreSQL says: {}", parts.join(". "));
-    let code = field(b'C').unwrap_or_default();
-    match (code.get(..2).unwrap_or_default(), &*code) {
-        (_, "55006") => Error { reason: reason::IN_USE, ..Error::unavailable(message) },
-        (_, "55P03") => Error { reason: reason::LOCKED, ..Error::unavailable(message) },
-        (_, "58P01") => Error::refused(reason::FILE_MISSING, message),
-        (_, "42704") => Error::refused(reason::UNDEFINED, message),
-        (_, "42710" | "23505") => Error::refused(reason::DUPLICATE, message),
-        (_, "42501") => Error::refused(reason::DENIED, message),
-        (_, "22021") => Error::refused(
-            "BAD_ENCODING",
-            format!(
-                "{message}; mend that text, and if it is in the log recover at the most recent position (--recover=now)"
-            ),
-        ),
-        ("28" | "3D", _) => Error::refused(reason::LOGIN, message),
-        ("08" | "40" | "53" | "57" | "58" | "72", _) => Error::unavailable(message),
-        _ => Error::refused("SOURCE_REFUSED", message),
-    }
-}
-
-#[cold]
-pub(super) fn malformed(what: &str) -> Error {
-    Error::refused("PROTOCOL_ERROR", format!("the server sent {what} that is not PostgreSQL's"))
-}
-
-pub(super) fn oversized() -> Error {
-    let message = format!(
-        "a row takes more than {} MiB as text; shorten it, or leave its largest column out of the \
-         publication",
-        MAX_MESSAGE_BYTES >> 20
-    );
-    Error::refused("ROW_TOO_LARGE", message)
-}
-
-fn lost(error: io::Error) -> Error {
-    Error::unavailable(format!("the connection to PostgreSQL was lost: {error}"))
 }

@@ -3,12 +3,11 @@
 use tokio::sync::mpsc;
 
 use super::chunks::{Chunk, Chunks};
-use super::client::{Client, OVERSIZED, malformed, oversized, server_error};
+use super::client::{Client, OVERSIZED};
+use super::error::{malformed, oversized, server_error};
 use super::types::Type;
 use super::value;
 use crate::source::{Piece, Result, Rows};
-
-const PIECE_BYTES: usize = 1 << 20;
 
 /// What the connections of one copy share.
 pub(super) struct Job {
@@ -44,7 +43,7 @@ impl Job {
                 Some(_) => {}
                 None => drop(client.reader.fill().await?),
             }
-            if rows.byte_len() >= PIECE_BYTES {
+            if rows.is_full_piece() {
                 self.send(std::mem::take(&mut rows)).await;
             }
         }

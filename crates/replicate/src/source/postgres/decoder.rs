@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::client::{Fields, Record, malformed, oversized, reason};
+use super::client::Record;
+use super::error::{malformed, oversized, reason};
+use super::fields::Fields;
 use super::lookup::{Layout, Lookup};
 use super::pgoutput::{Cell, Message, Relation, Tuple};
 use super::value;

@@ -1,6 +1,6 @@
 //! The decoders on arbitrary bytes, for the fuzzer.
 
-use super::client::Fields;
+use super::fields::Fields;
 use super::pgoutput::{self, Cell, Message};
 use super::types::{Scalar, Type};
 use super::{copy, value};

@@ -8,8 +8,10 @@ use futures_util::FutureExt;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::client::{Client, Fields, OVERSIZED, Reader, Writer, malformed, reason, server_error};
+use super::client::{Client, OVERSIZED, Reader, Writer};
 use super::decoder::Decoder;
+use super::error::{malformed, reason, server_error};
+use super::fields::Fields;
 use super::login::Purpose;
 use super::lookup::Lookup;
 use super::slot::{self, Lineage, RELEASE_PAUSE, RELEASE_TRIES, format_lsn};

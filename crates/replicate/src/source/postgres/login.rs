@@ -11,7 +11,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::client::{Client, Fields, OVERSIZED, Socket, malformed, reason, server_error};
+use super::client::{Client, OVERSIZED, Socket};
+use super::error::{malformed, reason, server_error};
+use super::fields::Fields;
 use crate::source::{Connection, Error, Result, TlsMode};
 
 const LOGIN_LIMIT: Duration = Duration::from_secs(30);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::client::{Client, Record, malformed};
+use super::client::{Client, Record};
+use super::error::malformed;
 use super::pgoutput::{Cell, Relation};
 use super::sql::{identifier, list, literal, own_rows};
 use super::types::{Type, Types};

@@ -2,12 +2,14 @@
 
 mod array;
 mod catalog;
-mod checks;
+mod check;
 mod chunks;
 mod client;
 mod copy;
 mod decoder;
+mod error;
 mod exercise;
+mod fields;
 mod follow;
 mod login;
 mod lookup;
@@ -26,10 +28,9 @@ use parking_lot::Mutex;
 use rowonce_transport::async_trait;
 use tokio::sync::Semaphore;
 
-pub use self::exercise::exercise_decoders;
-
 use self::catalog::Entry;
 use self::client::Client;
+pub use self::exercise::exercise_decoders;
 use self::login::Purpose;
 use self::snapshot::{OpenSnapshot, Use};
 use super::{
@@ -96,7 +97,7 @@ impl Source for Postgres {
     }
 
     async fn check(&self) -> Vec<Check> {
-        checks::run(&self.config).await
+        check::run(&self.config).await
     }
 
     async fn tables(&self) -> Result<Vec<Table>> {

@@ -1,6 +1,7 @@
 //! The messages of pgoutput's protocol 1, in which only committed transactions are sent.
 
-use super::client::{Fields, malformed};
+use super::error::malformed;
+use super::fields::Fields;
 use crate::source::{Result, TableId};
 
 /// From 1970 to 2000, where PostgreSQL's clock starts.

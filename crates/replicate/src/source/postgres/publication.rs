@@ -5,7 +5,8 @@
 
 use super::Config;
 use super::catalog::{self, Entry};
-use super::client::{Client, reason};
+use super::client::Client;
+use super::error::reason;
 use super::sql::{identifier, list, literal};
 use crate::source::{Error, ErrorKind, Result};
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::client::{Client, Record, malformed, reason};
+use super::client::{Client, Record};
+use super::error::{malformed, reason};
 use super::sql::{identifier, literal};
 use super::{Config, publication};
 use crate::source::{Error, ErrorKind, Position, Result, Start};
@@ -93,8 +94,7 @@ impl Lineage {
     /// Fails unless the log that led to this position is this server's own.
     async fn check(&self, client: &mut Client, position: &Position) -> Result<()> {
         let ["1", system, timeline] = position.token.split(':').collect::<Vec<_>>()[..] else {
-            let message = "the saved position is not PostgreSQL's, or is from a newer rowonce";
-            return Err(Error::refused("POSITION_UNKNOWN", message));
+            return Err(Error::unreadable_position());
         };
         if system != self.system {
             let message = format!("the server is system {}, and no longer {system}", self.system);

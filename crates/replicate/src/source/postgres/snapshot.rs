@@ -8,8 +8,9 @@ use tokio::task::JoinSet;
 
 use super::catalog::{self, Entry};
 use super::chunks::Chunks;
-use super::client::{Client, malformed};
+use super::client::Client;
 use super::copy::Job;
+use super::error::malformed;
 use super::login::Purpose;
 use super::sql::{identifier, list, literal};
 use super::types::Types;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rowonce_replicate::source::{ErrorKind, Event, Position, Source, Start};
+use rowonce_replicate::source::{Error, ErrorKind, Event, Position, Source, Start};
 use rowonce_replicate::{Failure, Phase};
 use rowonce_testbed::{Flavor, Mysql as Server};
 
@@ -79,8 +79,12 @@ async fn a_stream_starts_where_it_is_told_to(flavor: Flavor) {
             assert_eq!(error.reason, "POSITION_INVALID", "{start:?}: {error}");
         }
     }
-    let newer = Position { order: 1, token: "2:{}".into() };
-    assert_eq!(lost(&database, &newer).await, "POSITION_INVALID");
+    // A newer rowonce's position is no gap: that rowonce can still go on from it.
+    let (source, newer) = (database.source(), Position { order: 1, token: "2:{}".into() });
+    let followed = source.follow(&newer, feed(&newer).0).await;
+    assert_eq!(followed.unwrap_err(), Error::unreadable_position());
+    let recovered = source.start(&Start::NextAvailable, Some(&newer)).await;
+    assert_eq!(recovered.unwrap_err(), Error::unreadable_position());
 }
 
 async fn an_idle_stream_keeps_reporting_and_passes_rotations(flavor: Flavor) {

@@ -64,7 +64,7 @@ async fn a_position_in_another_servers_log_is_a_gap() {
         (with_token("1:42:1".into()), "SERVER_CHANGED"),
         (with_token(format!("{}2", from.token)), "TIMELINE_DIVERGED"),
         (Position { order: u64::MAX, ..from.clone() }, "TIMELINE_DIVERGED"),
-        (with_token("2:newer".into()), "POSITION_UNKNOWN"),
+        (with_token("2:newer".into()), "POSITION_UNREADABLE"),
     ] {
         assert_eq!(log(&source, &position).await.unwrap_err().reason, reason);
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::super::types::{OFFSET_BYTES, bounds, decoded_bytes, value_bytes};
+use super::super::types::{OFFSET_BYTES, decoded_bytes, value_bytes};
 use crate::{Field, Mode, Schema, Type};
 
 /// The table is node 0: a STRUCT whose slots are the rows.
@@ -58,7 +58,7 @@ impl Layout {
         let mut add = |field: &Field| self.add_field(field, path, owner);
         let children = match &field.kind {
             Type::Struct(fields) => fields.iter().map(add).collect(),
-            Type::Range(element) => bounds(*element).iter().map(&mut add).collect(),
+            Type::Range(element) => element.bounds().iter().map(&mut add).collect(),
             _ => Vec::new(),
         };
         let descendants = index + 1..self.nodes.len();

@@ -82,11 +82,19 @@ pub enum DecodeError {
 
 /// A row that the table cannot take.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct BadRow {
     /// Its place in the request, from 0.
     pub index: usize,
     /// What is wrong, and in which field.
     pub message: String,
+}
+
+impl BadRow {
+    #[doc(hidden)]
+    pub fn new(index: usize, message: String) -> Self {
+        Self { index, message }
+    }
 }
 
 impl Decoder {

@@ -49,6 +49,7 @@ impl Printer {
 
     /// Appends rows as BigQuery's REST API lists them, each after a comma unless `out` is empty,
     /// until `out` has `enough` bytes. Returns how many. A TIMESTAMP is in microseconds or seconds.
+    #[doc(hidden)]
     pub fn write_rest(
         &self,
         batch: &RecordBatch,
@@ -66,6 +67,7 @@ impl Printer {
     }
 
     /// Each row's cells, with `None` for NULL. Scalars have no quotes or escapes; the rest is JSON.
+    #[doc(hidden)]
     pub fn cells(&self, batch: &RecordBatch) -> Result<Vec<Vec<Option<String>>>, BatchError> {
         let columns = self.views(batch)?;
         let cells = |row| columns.iter().map(|column| column.cell(row)).collect();

@@ -5,9 +5,7 @@ use std::io::Write;
 use arrow_buffer::i256;
 use base64::Engine;
 
-use crate::value::{self, Interval, ValueError};
-
-const DAY_MICROS: i64 = 86_400_000_000;
+use crate::value::{self, DAY_MICROS, Interval, ValueError};
 
 #[inline]
 pub(super) fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {

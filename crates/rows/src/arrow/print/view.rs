@@ -12,7 +12,6 @@ use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, StringArray};
 use arrow_buffer::{NullBuffer, i256};
 
 use super::super::BatchError;
-use super::super::types::bounds;
 use super::text;
 use crate::value::{self, Interval, ValueError};
 use crate::{Field, Mode, Type};
@@ -162,7 +161,7 @@ impl<'a> Values<'a> {
                 return Self::Struct(views(fields, array.as_struct().columns()));
             }
             Type::Range(of) => {
-                return Self::Range(views(&bounds(*of), array.as_struct().columns()));
+                return Self::Range(views(&of.bounds(), array.as_struct().columns()));
             }
             Type::Numeric => Quoted::Numeric(array.as_primitive::<Decimal128Type>().values()),
             Type::BigNumeric => Quoted::BigNumeric(array.as_primitive::<Decimal256Type>().values()),

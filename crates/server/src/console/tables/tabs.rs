@@ -70,8 +70,8 @@ impl Rows {
         let heading = |field: &Field| Heading {
             name: field.name.clone(),
             kind: match field.mode {
-                Mode::Repeated => format!("ARRAY<{}>", type_name(field)),
-                _ => type_name(field),
+                Mode::Repeated => format!("ARRAY<{}>", field.type_name()),
+                _ => field.type_name(),
             },
             is_number: field.mode != Mode::Repeated
                 && matches!(
@@ -155,7 +155,7 @@ fn push_columns(fields: &[Field], parent: &str, columns: &mut Vec<Column>) {
         columns.push(Column {
             parent: parent.into(),
             name: field.name.clone(),
-            kind: type_name(field),
+            kind: field.type_name(),
             mode: field.mode.name(),
             roles: Vec::new(),
             default: field.default.clone().unwrap_or_default(),
@@ -164,13 +164,5 @@ fn push_columns(fields: &[Field], parent: &str, columns: &mut Vec<Column>) {
         if let Type::Struct(inner) = &field.kind {
             push_columns(inner, &format!("{parent}{}.", field.name), columns);
         }
-    }
-}
-
-fn type_name(field: &Field) -> String {
-    match (&field.kind, field.max_length, field.digits) {
-        (kind, Some(length), _) => format!("{kind}({length})"),
-        (kind, _, Some((precision, scale))) => format!("{kind}({precision}, {scale})"),
-        (kind, ..) => kind.to_string(),
     }
 }

@@ -8,11 +8,12 @@ use rowonce::load::{Format, Load, LoadError};
 use rowonce::{Client, Field, MemoryCheckpoints, Schema, Table, Type};
 use rowonce_transport::{Backend, Result};
 use rowonce_warehouse::Upload;
-use rowonce_wire::{Code, Status};
+use rowonce_wire::invalid;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::options::read_options;
+use super::number;
 use crate::App;
 
 /// Advice that names flags of the command line, and the same for a job.
@@ -109,12 +110,4 @@ fn schema(config: &Value, destination: Option<Table>, can_infer: bool) -> Result
         }
         (existing, _) => Ok(existing),
     }
-}
-
-fn number(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| value.as_str()?.parse().ok())
-}
-
-fn invalid(problem: impl std::fmt::Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
 }

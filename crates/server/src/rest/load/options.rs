@@ -1,10 +1,12 @@
 //! How a load job's file is read: strictly, and with Google's defaults.
 
-use rowonce::load::{ColumnMatch, Format, Quote, ReadOptions};
+use rowonce::load::{ColumnMatch, Format, ReadOptions};
+use rowonce_load::input::{parse_delimiter, parse_quote};
 use rowonce_transport::Result;
+use rowonce_wire::invalid;
 use serde_json::Value;
 
-use super::{invalid, number};
+use crate::rest::number;
 
 pub(super) fn read_options(config: &Value) -> Result<ReadOptions> {
     let unsupported = ["jsonExtension", "hivePartitioningOptions", "referenceFileSchemaUri"];
@@ -41,18 +43,12 @@ fn add_csv(config: &Value, options: &mut ReadOptions) -> Result<()> {
     let text = |name: &str| config[name].as_str().map(String::from);
     let encoding = config["encoding"].as_str().unwrap_or("UTF-8");
     options.encoding = Some(encoding.parse().map_err(invalid)?);
-    options.delimiter = match config["fieldDelimiter"].as_str().map(str::as_bytes) {
-        None => None,
-        Some(b"tab" | br"\t") => Some(b'\t'),
-        Some(&[byte]) => Some(byte),
-        Some(_) => return Err(invalid("fieldDelimiter must be one ASCII character")),
-    };
-    options.quote = match config["quote"].as_str().map(str::as_bytes) {
-        None | Some(b"\"") => Quote::Double,
-        Some([]) => Quote::None,
-        Some(&[byte]) => Quote::Other(byte),
-        Some(_) => return Err(invalid("quote must be one ASCII character, or empty")),
-    };
+    if let Some(delimiter) = config["fieldDelimiter"].as_str() {
+        let refuse = || invalid("fieldDelimiter must be one ASCII character");
+        options.delimiter = Some(parse_delimiter(delimiter).ok_or_else(refuse)?);
+    }
+    options.quote = parse_quote(config["quote"].as_str().unwrap_or("\""))
+        .ok_or_else(|| invalid("quote must be one ASCII character, or empty"))?;
     options.skip_leading_rows = number(&config["skipLeadingRows"]);
     let is_by_name = config["sourceColumnMatch"] == "NAME";
     options.column_match = is_by_name.then_some(ColumnMatch::Name);

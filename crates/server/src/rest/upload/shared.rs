@@ -4,7 +4,8 @@ use axum::body::Body;
 use axum::extract::Request;
 use futures_util::{StreamExt, stream};
 
-use super::{LONGEST_PAUSE, Spool, content_range, incomplete, stalled};
+use super::spool::{LONGEST_PAUSE, Spool, stalled};
+use super::{content_range, incomplete};
 use crate::App;
 use crate::rest::call::Call;
 use crate::rest::{Answer, Failure, invalid, load, reply};

@@ -1,12 +1,12 @@
 //! A run that replaces each table.
 
+use rowonce_api::words::count;
 use rowonce_rows::Plan;
 use rowonce_transport::Table;
 
 use super::extract::Extract;
 use super::job::Job;
 use crate::source::{Failure, Run};
-use crate::sources::files::journal::count;
 use crate::sources::staging::{self, Stager, Staging, Swap};
 
 pub(super) async fn run(run: &Run, job: &Job) -> Result<(), Failure> {

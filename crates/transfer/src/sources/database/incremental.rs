@@ -4,6 +4,7 @@
 //! table's mark is its writer's position, so the rows and the mark are saved as one.
 
 use jiff::{SignedDuration, Timestamp};
+use rowonce_api::words::count;
 use rowonce_client::Error;
 use rowonce_client::writer::{SequenceNumber, WriterBuilder};
 use rowonce_rows::Plan;
@@ -17,7 +18,6 @@ use super::mapping::Mapping;
 use super::spool::{Portion, Spool};
 use super::watermark::{Mark, Sieve};
 use crate::source::{Failure, Run};
-use crate::sources::files::journal::count;
 use crate::sources::{staging, stored};
 
 /// More than any zone is ahead of UTC.

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use rowonce_api::excerpt;
-use rowonce_replicate::source::{Connection, Secret, Server, TableId, Tls, TlsMode};
+use rowonce_replicate::source::{Connection, Engine, Secret, Server, TableId, Tls, TlsMode};
 use rowonce_wire::{DatasetName, Status, TableName};
 use serde_json::Value;
 
 use super::metadata::{self as id, APPEND, TLS_MODES, UPSERT};
-use super::{Connect, Database, Engine};
-use crate::source::{Params, invalid};
+use super::{Connect, Database};
+use crate::source::Params;
+use crate::sources::parameters::refuse;
 
 const MAX_ASSETS: usize = 1000;
 
@@ -157,7 +158,7 @@ fn assets(
     for ((text, watermark), key) in texts.into_iter().zip(watermarks).zip(keys) {
         let bad = |rule: &dyn Display| refuse(id::ASSETS, format!("{:?} {rule}", excerpt(text)));
         let (database, table) = split(engine, params, text)
-            .ok_or_else(|| bad(&format_args!("is not {}", engine.asset_form())))?;
+            .ok_or_else(|| bad(&format_args!("is not {}", id::asset_form(engine))))?;
         let destination = dataset.table(&table_id(&table)).map_err(|error| bad(&error))?;
         if let Some(other) = taken.insert(destination.id().to_owned(), text) {
             return Err(bad(&format_args!(
@@ -208,8 +209,4 @@ fn split(engine: Engine, params: &Params, asset: &str) -> Option<(String, TableI
 
 fn table_id(table: &TableId) -> String {
     table.name.replace(|it: char| !it.is_alphanumeric() && !matches!(it, '-' | ' '), "_")
-}
-
-fn refuse(field: &str, rule: impl Display) -> Status {
-    invalid(format_args!("params.{field}: {rule}"))
 }

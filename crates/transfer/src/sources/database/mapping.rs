@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use rowonce_replicate::source::{Column, Kind, Row};
+use rowonce_replicate::source::{Column, Engine, Kind, Row};
 use rowonce_rows::schema::{fold_name, legal_name};
 use rowonce_rows::{Cells, Field, RowError, Schema, Type};
 
-use super::Engine;
 use super::job::Job;
 
 pub(super) struct Mapping {

@@ -1,10 +1,11 @@
 //! The parameters of the database sources, under Google's ids.
 
+use rowonce_replicate::source::Engine;
 use rowonce_wire::transfer::data_source_parameter::Type;
 use rowonce_wire::transfer::{DataSource, DataSourceParameter};
 
-use super::Engine;
 use crate::source::{Rules, describe, parameter};
+use crate::sources::parameters::{flag, list, one_of, required, text};
 
 pub(super) const DATABASE: &str = "connector.database";
 pub(super) const HOST: &str = "connector.endpoint.host";
@@ -26,20 +27,10 @@ pub(super) const TLS_MODES: [&str; 4] =
 pub(super) const APPEND: &str = "WRITE_MODE_APPEND";
 pub(super) const UPSERT: &str = "WRITE_MODE_UPSERT";
 
-impl Engine {
-    pub(super) fn port(self) -> u16 {
-        match self {
-            Self::Postgres => 5432,
-            Self::Mysql => 3306,
-            Self::Oracle => 1521,
-        }
-    }
-
-    pub(super) fn asset_form(self) -> &'static str {
-        match self {
-            Self::Mysql => "DATABASE/TABLE",
-            Self::Postgres | Self::Oracle => "DATABASE/SCHEMA/TABLE",
-        }
+pub(super) fn asset_form(engine: Engine) -> &'static str {
+    match engine {
+        Engine::Mysql => "DATABASE/TABLE",
+        Engine::Postgres | Engine::Oracle => "DATABASE/SCHEMA/TABLE",
     }
 }
 
@@ -48,13 +39,6 @@ pub(super) fn of(engine: Engine) -> DataSource {
         Engine::Postgres => ("postgresql", "PostgreSQL", "The database of assets that name none."),
         Engine::Mysql => ("mysql", "MySQL", "The database of assets that name none."),
         Engine::Oracle => ("oracle", "Oracle", "The service, or the SID."),
-    };
-    let text = |id, name, description: &str| parameter(id, Type::String, name, description);
-    let list = |id, name, description: &str| parameter(id, Type::List, name, description);
-    let required = |parameter| DataSourceParameter { required: true, ..parameter };
-    let one_of = |values: &[&str], parameter| DataSourceParameter {
-        allowed_values: values.iter().map(|&value| value.into()).collect(),
-        ..parameter
     };
     let port = format!("The server's port. The default is {}.", engine.port());
     let mut parameters = vec![
@@ -67,28 +51,27 @@ pub(super) fn of(engine: Engine) -> DataSource {
         required(text(DATABASE, "Database", database)),
         required(text(USER, "User", "Who logs in.")),
         text(PASSWORD, "Password", "It is stored encrypted, and never read back."),
-        one_of(&TLS_MODES, text(TLS_MODE, "TLS mode", "What is demanded of the server.")),
+        one_of(text(TLS_MODE, "TLS mode", "What is demanded of the server."), &TLS_MODES),
         text(CERTIFICATE, "Trusted certificate", "The authorities to trust, as PEM."),
-        required(list(ASSETS, "Tables", &format!("Each is {}.", engine.asset_form()))),
+        required(list(ASSETS, "Tables", &format!("Each is {}.", asset_form(engine)))),
         one_of(
-            &["full", "incremental", "FULL", "INCREMENTAL"],
             text(INGESTION, "Ingestion type", "A full run, the default, replaces each table."),
+            &["full", "incremental", "FULL", "INCREMENTAL"],
         ),
         one_of(
-            &[APPEND, UPSERT],
             text(WRITE_MODE, "Write mode", "How an incremental run writes. The default appends."),
+            &[APPEND, UPSERT],
         ),
         list(WATERMARKS, "Watermark columns", "For each table, a timestamp that only rises."),
         list(KEYS, "Primary keys", "For each table, the list of the columns to upsert by."),
     ];
     parameters.push(match engine {
         Engine::Oracle => one_of(
-            &["SERVICE", "SID", "TNS"],
             text(CONNECTION_TYPE, "Connection type", "Whether the database is a service or a SID."),
+            &["SERVICE", "SID", "TNS"],
         ),
-        Engine::Postgres | Engine::Mysql => parameter(
+        Engine::Postgres | Engine::Mysql => flag(
             LEGACY,
-            Type::Boolean,
             "Legacy mapping",
             "Unless it is false, JSON is loaded as STRING, and times without a zone as TIMESTAMP.",
         ),

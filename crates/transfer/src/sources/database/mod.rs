@@ -7,6 +7,8 @@ mod job;
 mod mapping;
 mod metadata;
 mod spool;
+use rowonce_replicate::source::Engine;
+
 #[cfg(test)]
 mod tests;
 mod watermark;
@@ -28,13 +30,6 @@ type Connect = Arc<
         + Send
         + Sync,
 >;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Engine {
-    Postgres,
-    Mysql,
-    Oracle,
-}
 
 pub(super) struct Database {
     engine: Engine,

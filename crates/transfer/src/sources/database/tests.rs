@@ -11,11 +11,12 @@ mod server;
 use std::sync::Arc;
 
 use rowonce_replicate::Mode;
+use rowonce_replicate::source::Engine;
 use serde_json::{Value, json};
 
 use self::server::Server;
+use super::Database;
 use super::watermark::MAX_TIES;
-use super::{Database, Engine};
 use crate::sources::harness::Config;
 
 const COLUMNS: [&str; 3] = ["ID NUMBER(9,0) KEY", "V VARCHAR2(20)", "AT DATE"];

@@ -4,17 +4,19 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
+use rowonce_api::words::count;
 use rowonce_client::Checkpoints;
 use rowonce_load::Report;
 
 use super::choice::Choice;
 use super::history::{History, Loaded, TableMark};
 use super::intent::{File, Intent, Totals, forget_load};
-use super::journal::{self, Journal, count, failed};
+use super::journal::{self, Journal};
 use super::options::Options;
 use super::place::Place;
 use super::without_decorator;
 use crate::source::{Failure, Run};
+use crate::sources::load_errors::failed;
 use crate::sources::stored::Record;
 
 const DELETIONS_AT_ONCE: usize = 16;

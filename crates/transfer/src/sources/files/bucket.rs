@@ -19,8 +19,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::pattern::Pattern;
 use super::place::{Found, Place, check_count};
-use super::{given, journal, refuse, template};
+use super::{given, template};
 use crate::source::{Failure, Params, Run};
+use crate::sources::load_errors::unreadable;
+use crate::sources::parameters::refuse;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Service {
@@ -261,5 +263,5 @@ fn version(meta: &ObjectMeta) -> u64 {
 }
 
 fn failure(name: &str, error: &object_store::Error) -> Failure {
-    journal::unreadable(bucket_failure(name.as_ref(), error))
+    unreadable(bucket_failure(name.as_ref(), error))
 }

@@ -6,6 +6,7 @@ use rowonce_wire::transfer::{DataSource, DataSourceParameter as Parameter};
 use super::TABLE;
 use super::bucket::Service;
 use crate::source::{Rules, describe, parameter};
+use crate::sources::parameters::{count, flag, one_of, required, shaped, text};
 
 const GOOGLE_DISPOSITIONS: [&str; 2] = ["APPEND", "MIRROR"];
 const JOB_DISPOSITIONS: [&str; 2] = ["WRITE_APPEND", "WRITE_TRUNCATE"];
@@ -139,28 +140,4 @@ fn of_columnar() -> [Parameter; 4] {
         flag("parquet_enum_as_string", "Parquet's ENUM as STRING", "The default is true."),
         flag("parquet_enable_list_inference", "Parquet's LIST as array", "The default is true."),
     ]
-}
-
-fn text(id: &str, name: &str, description: &str) -> Parameter {
-    parameter(id, Type::String, name, description)
-}
-
-fn flag(id: &str, name: &str, description: &str) -> Parameter {
-    parameter(id, Type::Boolean, name, description)
-}
-
-fn count(id: &str, name: &str, description: &str) -> Parameter {
-    Parameter { min_value: Some(0.0), ..parameter(id, Type::Integer, name, description) }
-}
-
-fn required(parameter: Parameter) -> Parameter {
-    Parameter { required: true, ..parameter }
-}
-
-fn one_of(parameter: Parameter, values: &[&str]) -> Parameter {
-    Parameter { allowed_values: values.iter().map(|&value| value.into()).collect(), ..parameter }
-}
-
-fn shaped(parameter: Parameter, regex: &str, rule: &str) -> Parameter {
-    Parameter { validation_regex: regex.into(), validation_description: rule.into(), ..parameter }
 }

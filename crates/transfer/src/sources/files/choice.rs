@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use rowonce_api::words::count;
 use rowonce_load::input::{Format, Input};
 use rowonce_wire::Code;
 
 use super::folder::blocking;
 use super::history::{History, Loaded, TableMark};
 use super::intent::File;
-use super::journal::{count, some_of, unreadable};
+use super::journal::some_of;
 use super::options::Options;
 use super::place::{Found, Place};
 use super::without_decorator;
 use crate::source::{Failure, Run};
+use crate::sources::load_errors::unreadable;
 
 /// As many as one load takes.
 const MAX_FILES: usize = 100_000;

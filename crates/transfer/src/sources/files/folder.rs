@@ -5,16 +5,19 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 
 use jiff::Timestamp;
+use rowonce_api::wildcard::fits;
 use rowonce_load::input::{InputError, Location};
 use rowonce_transport::async_trait;
 use rowonce_wire::{Code, Status};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::pattern::{Pattern, fits};
+use super::pattern::Pattern;
 use super::place::{Found, Place, check_count};
-use super::{journal, refuse, template};
+use super::template;
 use crate::source::{Failure, Params, Run, invalid};
 use crate::sources::Settings;
+use crate::sources::load_errors::unreadable;
+use crate::sources::parameters::refuse;
 
 const PATH: &str = "data_path";
 
@@ -120,7 +123,7 @@ impl Folder {
         let mut found = Vec::new();
         for name in names {
             if let Some((real, file)) = self.reach.look_up(&name)?.filter(|(_, it)| it.is_file()) {
-                let location = Location::file(real).map_err(journal::unreadable)?;
+                let location = Location::file(real).map_err(unreadable)?;
                 found.push(Found {
                     name,
                     version: version(&file),
@@ -186,7 +189,7 @@ impl Place for Folder {
         let (reach, files) = (self.reach.clone(), files.to_vec());
         let confirm = move |file: Found| match reach.version(&file.name)? == Some(file.version) {
             true => Ok(()),
-            false => Err(journal::unreadable(InputError::Changed { path: file.name.into() })),
+            false => Err(unreadable(InputError::changed(file.name))),
         };
         blocking(move || files.into_iter().try_for_each(confirm)).await
     }
@@ -216,7 +219,7 @@ pub(super) async fn blocking<T: Send + 'static>(
 fn if_there<T>(name: &str, result: io::Result<T>) -> Result<Option<T>, Failure> {
     match result {
         Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        Err(error) => Err(journal::unreadable(InputError::Io { path: name.into(), error })),
+        Err(error) => Err(unreadable(InputError::io(name, error))),
         Ok(value) => Ok(Some(value)),
     }
 }

@@ -7,6 +7,8 @@ mod choice;
 mod folder;
 mod history;
 mod intent;
+use crate::sources::parameters::refuse;
+
 pub(super) mod journal;
 mod options;
 mod pattern;
@@ -27,7 +29,7 @@ use self::folder::{Folder, Reach};
 use self::options::Options;
 use self::place::Place;
 use super::Settings;
-use crate::source::{Draft, Failure, Params, Rules, Run, Source, invalid};
+use crate::source::{Draft, Failure, Params, Rules, Run, Source};
 
 const TABLE: &str = "destination_table_name_template";
 
@@ -108,8 +110,4 @@ fn template(params: &Params, id: &str) -> Result<Template, Status> {
 /// A STRING, unless it is empty, which is how forms send one that was left out.
 fn given<'a>(params: &'a Params, id: &str) -> Option<&'a str> {
     params.text(id).filter(|text| !text.is_empty())
-}
-
-fn refuse(id: &str, problem: impl std::fmt::Display) -> Status {
-    invalid(format_args!("params.{id}: {problem}"))
 }

@@ -1,11 +1,14 @@
 //! The parameters that all sources of files share.
 
-use rowonce_load::input::{ColumnMatch, Format, Quote, ReadOptions, check_options};
+use rowonce_load::input::{
+    ColumnMatch, Format, Quote, ReadOptions, check_options, parse_delimiter,
+};
 use rowonce_wire::Status;
 
-use super::journal::in_parameters;
-use super::{given, refuse};
+use super::given;
 use crate::source::{Params, invalid};
+use crate::sources::load_errors::in_parameters;
+use crate::sources::parameters::refuse;
 
 type Spelling = fn(&mut ReadOptions) -> &mut Option<String>;
 
@@ -125,10 +128,9 @@ fn add_csv_options(params: &Params, read: &mut ReadOptions) -> Result<(), Status
 }
 
 fn character(params: &Params, id: &str) -> Result<Option<u8>, Status> {
-    match given(params, id).map(str::as_bytes) {
+    match given(params, id).map(parse_delimiter) {
         None => Ok(None),
-        Some(br"\t" | b"tab") => Ok(Some(b'\t')),
-        Some(&[byte]) if !matches!(byte, 0 | b'\r' | b'\n') => Ok(Some(byte)),
+        Some(Some(byte)) if !matches!(byte, 0 | b'\r' | b'\n') => Ok(Some(byte)),
         Some(_) => Err(refuse(id, r"give one ASCII character that ends no line, or \t for a tab")),
     }
 }

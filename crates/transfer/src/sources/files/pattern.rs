@@ -1,5 +1,7 @@
 //! Paths in which `*`, and nothing else, is a wildcard.
 
+use rowonce_api::wildcard::fits;
+
 #[derive(Clone)]
 pub(super) struct Pattern {
     text: String,
@@ -46,15 +48,6 @@ impl Pattern {
         wanted.clone().count() == found.clone().count()
             && wanted.zip(found).all(|(wanted, found)| fits(wanted, found))
     }
-}
-
-/// Whether `text` is `pattern`, with anything at all in place of each `*`.
-pub(super) fn fits(pattern: &str, text: &str) -> bool {
-    let Some((starts, last)) = pattern.rsplit_once('*') else { return pattern == text };
-    let mut pieces = starts.split('*');
-    let behind_first = pieces.next().and_then(|first| text.strip_prefix(first));
-    let between = behind_first.and_then(|rest| rest.strip_suffix(last));
-    between.and_then(|all| pieces.try_fold(all, |rest, it| Some(rest.split_once(it)?.1))).is_some()
 }
 
 #[cfg(test)]

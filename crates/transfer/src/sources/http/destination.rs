@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use rowonce_load::Load;
 use rowonce_load::input::{Format, ReadOptions};
+use rowonce_load::{Load, partition_unit};
 use rowonce_rows::Schema;
 use rowonce_schedule::{Placeholder, Template};
 use rowonce_transport::Settings;
@@ -89,7 +89,7 @@ impl Destination {
             load = load.schema(schema.clone());
         }
         if let Some(field) = &self.partition_field {
-            let unit = ["YEAR", "MONTH", "DAY", "HOUR"][(partition.len() / 2).clamp(2, 5) - 2];
+            let unit = partition_unit(&partition);
             let partitioning = ("timePartitioning".into(), json!({"type": unit, "field": field}));
             load = load.table_settings(Settings::from_iter([partitioning]));
         }
@@ -105,9 +105,7 @@ fn check_name(table: Template) -> Result<Template, String> {
     });
     let (id, partition) = name.split_once('$').unwrap_or((&name, ""));
     DatasetName::new("p", "d").and_then(|it| it.table(id)).map_err(|error| error.to_string())?;
-    match matches!(partition.len(), 4 | 6 | 8 | 10)
-        && partition.bytes().all(|byte| byte.is_ascii_digit())
-    {
+    match partition_unit(partition).is_some() {
         true => Ok(table),
         false => Err("after `$` it must give YYYY, YYYYMM, YYYYMMDD or YYYYMMDDHH".into()),
     }

@@ -5,7 +5,8 @@ use std::path::Path;
 use rowonce_load::{Event, Load, Report};
 
 use crate::source::{Failure, Run};
-use crate::sources::files::journal::{Journal, failed, in_parameters};
+use crate::sources::files::journal::Journal;
+use crate::sources::load_errors::{failed, in_parameters};
 
 /// Completes a commit that an earlier attempt had saved, or else removes what that has left.
 pub(super) async fn settle(run: &Run, load: &Load) -> Result<Option<Report>, Failure> {

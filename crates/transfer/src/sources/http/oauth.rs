@@ -56,7 +56,7 @@ impl Oauth {
             (Some(toml::Value::String(secret)), None) => Some(secret.clone()),
             (Some(_), None) => return Err("oauth.client_secret must be in quotes".into()),
             (None, Some(path)) => {
-                let text = super::read_text(&folder.join(path));
+                let text = super::file::read(&folder.join(path));
                 Some(text.map_err(|it| format!("oauth.client_secret_file: {it}"))?.trim().into())
             }
             _ => return Err("oauth has client_secret and client_secret_file; keep one".into()),

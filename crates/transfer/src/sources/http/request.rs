@@ -32,7 +32,7 @@ impl Endpoint {
         let ids: Vec<_> = declared.parameter.iter().map(|it| it.id.as_str()).collect();
         let url =
             Template::with_variables(&declared.url, &ids).map_err(|it| format!("url: {it}"))?;
-        if declared.url.contains(super::is_odd_space) {
+        if declared.url.contains(super::file::is_odd_space) {
             return Err("url has a no-break or invisible space; remove it".into());
         }
         let start = url.literal_prefix();

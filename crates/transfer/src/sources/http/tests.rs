@@ -5,7 +5,8 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{File, Http};
+use super::Http;
+use super::declaration::File;
 use crate::source::Source;
 use crate::sources::harness::Config;
 use crate::sources::{Settings, all};

@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rowonce_schedule::{Placeholder, Template};
 use rowonce_wire::transfer::DataSourceParameter;
-use rowonce_wire::transfer::data_source_parameter::Type;
 
 use crate::source::Params;
 
@@ -34,13 +33,7 @@ impl Values {
     ) -> Self {
         let value = |parameter: &DataSourceParameter| {
             let id = parameter.param_id.clone();
-            let texts = match parameter.r#type() {
-                Type::List => params.list(&id).into_iter().map(String::from).collect(),
-                Type::Integer => params.integer(&id).iter().map(i64::to_string).collect(),
-                Type::Double => params.double(&id).iter().map(f64::to_string).collect(),
-                Type::Boolean => params.flag(&id).iter().map(bool::to_string).collect(),
-                _ => params.text(&id).into_iter().map(String::from).collect(),
-            };
+            let texts = params.texts(parameter, false).unwrap_or_default();
             Value { is_secret: secrets.contains(&id), id, texts }
         };
         Self { run_time, values: declared.iter().map(value).collect() }

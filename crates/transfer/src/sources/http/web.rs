@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use rowonce_api::{excerpt, unavailable};
+use rowonce_load::input::prepare_tls;
 use rowonce_wire::Status;
 use url::{Host, Url};
 
@@ -15,9 +16,7 @@ const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 /// It follows no redirect, so that its caller decides what each host is sent.
 pub(super) fn client(url: &Url) -> Result<Client, Status> {
-    // It fails only if there is a provider already.
-    #[allow(deprecated, reason = "ring builds with nothing but a C compiler")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    prepare_tls();
     let builder = Client::builder()
         .user_agent(concat!("rowonce/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

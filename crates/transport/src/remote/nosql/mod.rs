@@ -22,6 +22,7 @@ pub use oci::OciConfig;
 use parking_lot::Mutex;
 use pool::Pool;
 use rowonce_wire::Code;
+use rowonce_wire::invalid;
 use rowonce_wire::nosql::http::{
     COMPARTMENT, DATA_PATH, NAMESPACE, PROJECT, REQUEST_ID, SECURITY_PATH,
 };
@@ -249,7 +250,7 @@ fn private(origin: Uri) -> crate::Result<Uri> {
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
     match is_loopback || origin.scheme_str() == Some("https") {
         true => Ok(origin),
-        false => Err(oci::invalid(format_args!(
+        false => Err(invalid(format_args!(
             "passwords and signatures travel only over TLS; write the endpoint as https://{host}"
         ))),
     }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rowonce_wire::{Code, Status};
+use rowonce_wire::{Status, invalid};
 
 use crate::Result;
 
@@ -198,8 +198,4 @@ pub(super) fn read_text(path: &Path, what: &str) -> Result<String> {
         return Err(unread(&"it is UTF-16 or no text at all; save it as UTF-8"));
     }
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
-}
-
-pub(super) fn invalid(problem: impl Display) -> Status {
-    Status::new(Code::InvalidArgument, problem)
 }

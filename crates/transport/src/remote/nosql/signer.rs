@@ -11,12 +11,13 @@ use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use ring::rand::SystemRandom;
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
+use rowonce_wire::invalid;
 use rowonce_wire::nosql::http::DATA_PATH;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::CONTENT_TYPE;
-use super::oci::{Profile, invalid, read_text};
+use super::oci::{Profile, read_text};
 use crate::Result;
 
 /// The service allows five minutes, the difference between the clocks included.

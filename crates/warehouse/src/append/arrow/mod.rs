@@ -7,7 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_schema::{DataType, Fields, TimeUnit::Microsecond};
+use arrow_schema::TimeUnit::Microsecond;
+use arrow_schema::{DataType, Fields};
 use rowonce_rows::arrow::{Decoder, DescriptorError, RecordBatch, SchemaRef, arrow_schema, ipc};
 use rowonce_rows::schema::fold_name;
 use rowonce_rows::{Batch, Field, Mode, Plan, Schema, Type, TypedEncoder};
@@ -125,8 +126,7 @@ fn filled_column(
             *inner = filled_columns(fields, inner, &path, extra)?;
         }
         (DataType::Struct(fields), Type::Range(of)) => {
-            let bounds = ["start", "end"].map(|name| Field::new(name, of.kind()));
-            filled_columns(fields, &bounds, &path, extra)?;
+            filled_columns(fields, &of.bounds(), &path, extra)?;
         }
         (value, kind) if suits(value, kind) => {}
         _ => return Err(mismatch()),

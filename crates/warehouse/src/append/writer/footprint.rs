@@ -98,10 +98,7 @@ fn messages(root: &DescriptorProto) -> Vec<&DescriptorProto> {
 }
 
 fn columns(fields: &[Field]) -> Vec<&Field> {
-    flatten(fields.iter().collect(), |field| match &field.kind {
-        Type::Struct(fields) => fields,
-        _ => &[],
-    })
+    flatten(fields.iter().collect(), |field| field.kind.fields())
 }
 
 fn flatten<T>(mut found: Vec<&T>, children: impl Fn(&T) -> &[T]) -> Vec<&T> {

@@ -210,7 +210,7 @@ pub(super) fn check_rows(
     batch: &RecordBatch,
     mut check: impl FnMut(usize) -> Result<(), String>,
 ) -> Result<(), Fault> {
-    let bad_row = |index| check(index).err().map(|message| BadRow { index, message });
+    let bad_row = |index| check(index).err().map(|message| BadRow::new(index, message));
     let bad: Vec<_> = (0..batch.num_rows()).filter_map(bad_row).take(MAX_BAD_ROWS).collect();
     if bad.is_empty() { Ok(()) } else { Err(Fault::Decode(DecodeError::Rows(bad))) }
 }

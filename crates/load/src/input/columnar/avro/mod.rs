@@ -9,8 +9,9 @@ use self::schema::Types;
 use super::codec::{self, Codec};
 use super::flaw::{Flaw, Result};
 use super::tape::Tape;
-use super::window::{Window, zigzag};
+use super::window::Window;
 use super::{Opened, Rows};
+use crate::input::columnar::varint::zigzag;
 use crate::input::source::Ranges;
 
 const MAX_BLOCK_BYTES: usize = 64 << 20;

@@ -4,7 +4,7 @@ use super::schema::{Type, Types};
 use crate::input::columnar::flaw::{Flaw, Result};
 use crate::input::columnar::shape::MAX_NESTING;
 use crate::input::columnar::tape::Tape;
-use crate::input::columnar::window::zigzag;
+use crate::input::columnar::varint::zigzag;
 
 impl Types {
     pub(super) fn copy_row(&self, rest: &mut &[u8], tape: &mut Tape) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 
-use crate::input::columnar::window::varint;
+use crate::input::columnar::varint::varint;
 
 /// Runs that repeat one level, and runs of packed bits. The default is all zeros.
 #[derive(Clone, Default)]

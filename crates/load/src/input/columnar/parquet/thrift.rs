@@ -3,7 +3,7 @@
 //! The `parquet` crate would unpack a whole footer, to several times its size, and tells the sizes
 //! in a page's header only once it has allocated them.
 
-use crate::input::columnar::window::{varint, zigzag};
+use crate::input::columnar::varint::{varint, zigzag};
 
 const MAX_DEPTH: u8 = 16;
 

@@ -11,7 +11,7 @@ use parquet::schema::types::ColumnDescPtr;
 use super::pages::{Encoded, bad_page};
 use crate::input::columnar::flaw::{Result, guarded};
 use crate::input::columnar::tape::Tape;
-use crate::input::columnar::window::varint;
+use crate::input::columnar::varint::varint;
 
 const BATCH: usize = 256;
 /// What the crate keeps for a value of a batch or a dictionary, at most.

@@ -8,8 +8,9 @@ use tokio::sync::mpsc;
 
 use super::kind;
 use super::reader::{Reader, Step, Transaction};
+use super::rows::Decoder;
 use super::statement::Effect;
-use super::table_map::{Decoder, TableMap, table_of};
+use super::table_map::{TableMap, table_of};
 use crate::source::mysql::Mysql;
 use crate::source::mysql::cursor::{Cursor, Invalid, Parsed};
 use crate::source::mysql::place::Token;

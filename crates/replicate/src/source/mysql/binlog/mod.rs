@@ -4,6 +4,7 @@
 mod events;
 mod follow;
 mod reader;
+mod rows;
 mod spool;
 mod statement;
 mod stream;

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use flate2::Crc;
 
 use super::kind;
-use super::spool::disk_failed;
 use crate::source::Result;
 use crate::source::mysql::cursor::{Cursor, Invalid, Parsed, invalid};
 use crate::source::mysql::place::{FilePlace, Place};
 use crate::source::mysql::session::Session;
 use crate::source::mysql::wire::{FULL_FRAME, MAX_PACKET, is_end, lost};
+use crate::source::spool::disk_failed;
 
 const COM_BINLOG_DUMP: u8 = 0x12;
 const COM_BINLOG_DUMP_GTID: u8 = 0x1e;

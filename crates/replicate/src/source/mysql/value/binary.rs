@@ -5,11 +5,12 @@ use std::io::{Read, Write};
 use flate2::read::{DeflateDecoder, ZlibDecoder};
 use jiff::Timestamp;
 use jiff::tz::Offset;
+use uuid::Uuid;
 
+use super::json;
 use super::scalar::{
     write_date, write_datetime, write_decimal, write_inet6, write_integer, write_time,
 };
-use super::{hex, json};
 use crate::source::mysql::cursor::{Cursor, Parsed, invalid};
 use crate::source::mysql::wire::MAX_PACKET;
 
@@ -131,11 +132,7 @@ impl Layout {
                 }
             }
             Self::Json { width } => json::write_document(row.counted(width)?, text)?,
-            Self::Uuid => {
-                let uuid = padded::<16>(row)?;
-                let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&uuid[group]));
-                text.extend(groups.join("-").as_bytes());
-            }
+            Self::Uuid => _ = write!(text, "{}", Uuid::from_bytes(padded(row)?)),
             Self::Inet4 => _ = write!(text, "{}", std::net::Ipv4Addr::from(padded::<4>(row)?)),
             Self::Inet6 => write_inet6(padded(row)?, text),
         }

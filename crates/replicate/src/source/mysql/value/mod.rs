@@ -10,10 +10,9 @@ mod scalar;
 
 use std::sync::Arc;
 
-use rowonce_rows::value::{check_json, parse_date};
-
 pub(super) use binary::{Layout, inflate};
 pub(super) use charset::{Charset, Charsets};
+use rowonce_rows::value::{check_json, parse_date};
 
 use super::cursor::{Parsed, invalid};
 use crate::source::Rows;
@@ -71,18 +70,6 @@ impl Format {
         }
         Ok(())
     }
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    let mut text = Vec::new();
-    write_hex(bytes, &mut text);
-    text.into_iter().map(char::from).collect()
-}
-
-pub(super) fn unhex(text: &str) -> Option<Vec<u8>> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let byte = |pair: &[u8]| Some((digit(&pair[0])? << 4 | digit(pair.get(1)?)?) as u8);
-    text.as_bytes().chunks(2).map(byte).collect()
 }
 
 fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bytes::BytesMut;
 use num_bigint::BigUint;
 use ring::digest::{self, Algorithm, SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256};
 use ring::rand::{SecureRandom, SystemRandom};
+use rustls::pki_types::SubjectPublicKeyInfoDer;
+use rustls::pki_types::pem::PemObject;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
@@ -159,9 +159,7 @@ fn proof(plugin: &str, password: &[u8], nonce: &[u8]) -> Vec<u8> {
 
 /// RSA with OAEP (RFC 8017), which `ring` lacks, under a public key in PEM.
 fn encrypt(message: &[u8], pem: &[u8]) -> Parsed<Vec<u8>> {
-    let pem = String::from_utf8_lossy(pem);
-    let base64: String = pem.lines().filter(|line| !line.starts_with('-')).collect();
-    let der = BASE64_STANDARD.decode(base64.trim_end_matches('\0'));
+    let der = SubjectPublicKeyInfoDer::from_pem_slice(pem);
     let der = der.map_err(|_| invalid("the server's key is not PEM"))?;
     let mut info = der_item(&mut Cursor(&der))?;
     der_item(&mut info)?;

@@ -8,6 +8,7 @@ use arrow_array::{
 };
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use rowonce_rows::value::DAY_MICROS;
 use rowonce_rows::{Field, Mode, Type};
 use rowonce_transport::Result;
 use sqlparser::ast::{Expr, Value};
@@ -15,7 +16,6 @@ use sqlparser::ast::{Expr, Value};
 use crate::invalid;
 use crate::sql::{self, literal};
 
-const DAY_MICROS: i64 = 86_400_000_000;
 const UUID_CHARS: u64 = 36;
 const ALLOWED: &str = "a default is a constant, CURRENT_TIMESTAMP, CURRENT_DATE, CURRENT_TIME, \
     CURRENT_DATETIME, GENERATE_UUID or RAND";
@@ -102,7 +102,9 @@ impl ColumnDefault {
                 Arc::new(Time64MicrosecondArray::from(vec![local(zone).rem_euclid(DAY_MICROS)]))
             }
             Self::DateTime(zone) => Arc::new(instant(local(zone))),
-            Self::Uuid => Arc::new(StringArray::from_iter_values((0..rows).map(|_| uuid()))),
+            Self::Uuid => Arc::new(StringArray::from_iter_values(
+                (0..rows).map(|_| uuid::Uuid::new_v4().to_string()),
+            )),
             Self::Random => {
                 Arc::new(Float64Array::from_iter_values((0..rows).map(|_| fastrand::f64())))
             }
@@ -124,13 +126,4 @@ fn time_zone(arguments: &[&Expr]) -> Result<TimeZone> {
     zone.ok_or_else(|| {
         invalid("its argument must be a time zone, such as 'Asia/Tokyo' or '+09:00'")
     })
-}
-
-/// Version 4. The keys of a `RandomState` come from the operating system, and have more bits than
-/// the state of a small generator, whose runs on two threads could overlap.
-fn uuid() -> String {
-    let half = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0u8);
-    let (high, low) = (half() & !0xf000 | 0x4000, half() >> 2 | 1 << 63);
-    let (a, b, c) = (high >> 32, high >> 16 & 0xffff, high & 0xffff);
-    format!("{a:08x}-{b:04x}-{c:04x}-{:04x}-{:012x}", low >> 48, low & 0xffff_ffff_ffff)
 }

@@ -1,19 +1,20 @@
 //! What the warehouse keeps in the store's records, and under which keys. Values are JSON.
 
-use std::ops::{Deref, DerefMut};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+mod access;
 
+use std::time::Duration;
+
+pub(crate) use access::{Pages, Read, parse_json, put};
 use rowonce_append::stream::{Stream, StreamKind};
 use rowonce_rows::Schema;
-use rowonce_store::{Record, Txn, Version};
-use rowonce_transport::{Page, Result, Settings};
-use rowonce_wire::{Code, DatasetName, Status, TableName};
-use serde::de::DeserializeOwned;
+use rowonce_store::now_micros;
+use rowonce_transport::Settings;
+use rowonce_wire::{DatasetName, TableName};
 use serde::{Deserialize, Serialize};
 
 use crate::log::Moment;
 use crate::nosql::Declared;
-use crate::{Options, Warehouse, settings, store_status};
+use crate::{Options, settings};
 
 /// The retention in seconds, if one was ever set.
 pub(crate) const RETENTION_KEY: &str = "retention";
@@ -110,14 +111,6 @@ pub(crate) struct UpkeepRecord {
     pub(crate) last_clear: Moment,
 }
 
-/// A record as it was read.
-#[derive(Clone)]
-pub(crate) struct Read<T> {
-    pub(crate) key: String,
-    pub(crate) version: Version,
-    pub(crate) value: T,
-}
-
 pub(crate) fn datasets_prefix(project: &str) -> String {
     format!("{DATASETS_PREFIX}{project}/")
 }
@@ -190,98 +183,4 @@ impl StreamRecord {
         let idle_micros = i128::from(now_micros() - self.active_micros);
         self.generation != table.generation || idle_micros > idle.as_micros().cast_signed()
     }
-}
-
-impl Warehouse {
-    pub(crate) async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<Read<T>>> {
-        self.store.get(key).await.map_err(store_status)?.map(Read::parse).transpose()
-    }
-
-    pub(crate) async fn read_page<T: DeserializeOwned>(
-        &self,
-        prefix: &str,
-        after: &str,
-        limit: u32,
-    ) -> Result<Vec<Read<T>>> {
-        let records = self.store.list(prefix, &format!("{prefix}{after}"), limit).await;
-        records.map_err(store_status)?.into_iter().map(Read::parse).collect()
-    }
-
-    /// The same, with the `after` of the next page if there is one.
-    pub(crate) async fn read_paged<T: DeserializeOwned>(
-        &self,
-        prefix: &str,
-        after: &str,
-        limit: u32,
-    ) -> Result<Page<Read<T>>> {
-        let mut items = self.read_page(prefix, after, limit + 1).await?;
-        let has_more = items.len() > limit as usize;
-        items.truncate(limit as usize);
-        let next = items.last().filter(|_| has_more).map(|last| last.key[prefix.len()..].into());
-        Ok(Page { items, next })
-    }
-}
-
-impl<T> Read<T> {
-    /// The last part of its key.
-    pub(crate) fn name(&self) -> &str {
-        self.key.rsplit('/').next().unwrap_or_default()
-    }
-
-    /// Makes the transaction depend on nobody having changed the record.
-    pub(crate) fn guard(&self, txn: &mut Txn) {
-        txn.guard(&self.key, Some(self.version));
-    }
-
-    /// Guards the record and writes it. From then on it stands for what the transaction stores.
-    pub(crate) fn rewrite(&mut self, txn: &mut Txn)
-    where
-        T: Serialize,
-    {
-        self.guard(txn);
-        put(txn, &self.key, &self.value);
-        self.version = txn.id();
-    }
-
-    pub(crate) fn parse(Record { key, version, value }: Record) -> Result<Self>
-    where
-        T: DeserializeOwned,
-    {
-        Ok(Self { value: parse_json(&key, &value)?, key, version })
-    }
-}
-
-impl<T> Deref for Read<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T> DerefMut for Read<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
-    }
-}
-
-pub(crate) fn parse_json<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T> {
-    serde_json::from_slice(value).map_err(|error| {
-        let problem = format!("the record {key:?} cannot be read ({error})");
-        Status::new(Code::DataLoss, format!("{problem}; restore the store from a copy"))
-    })
-}
-
-pub(crate) fn put(txn: &mut Txn, key: &str, value: &impl Serialize) {
-    txn.put(key, serde_json::to_vec(value).expect("a record has only string keys"));
-}
-
-pub(crate) fn now_micros() -> i64 {
-    let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    since_1970.as_micros().try_into().unwrap_or(i64::MAX)
-}
-
-pub(crate) fn timestamp(micros: i64) -> prost_types::Timestamp {
-    let nanos = micros.rem_euclid(1_000_000) as i32 * 1000;
-    prost_types::Timestamp { seconds: micros.div_euclid(1_000_000), nanos }
 }

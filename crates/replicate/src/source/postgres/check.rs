@@ -3,14 +3,16 @@
 use serde::Deserialize;
 
 use super::catalog::{Entry, Flaw};
-use super::client::{Client, malformed, reason};
+use super::client::Client;
+use super::error::{malformed, reason};
 use super::login::Purpose;
 use super::slot::{self, Slot};
 use super::sql::{identifier, list, literal};
 use super::{Config, MIN_VERSION, publication};
+use crate::source::check::{Requirement, abridge, complete, passed};
 use crate::source::{Check, Error, ErrorKind, Result, Verdict};
 
-const REQUIREMENTS: [(&str, &str); 11] = [
+const REQUIREMENTS: [Requirement; 11] = [
     ("POSTGRES_VALIDATE_CONNECTION", "The user can log in to PostgreSQL 13 or later"),
     ("POSTGRES_VALIDATE_PRIMARY", "The server is a primary"),
     ("POSTGRES_VALIDATE_WAL_LEVEL", "wal_level is logical"),
@@ -24,8 +26,6 @@ const REQUIREMENTS: [(&str, &str); 11] = [
     ("POSTGRES_VALIDATE_ENCODING", "The database's text has a known encoding"),
 ];
 
-/// How many tables a message names.
-const MAX_NAMED: usize = 10;
 const RESTART: &str = "-- then restart the server";
 
 const SERVER: &str = "
@@ -61,16 +61,12 @@ pub(super) async fn run(config: &Config) -> Vec<Check> {
                    pg_hba.conf admits this user";
         findings.push(failed(error.message, fix));
     }
-    let mut findings = findings.into_iter();
-    let checks = REQUIREMENTS.iter().map(|&(code, description)| {
-        let check = Check::new(code, description);
-        match findings.next() {
-            Some(None) => check,
-            Some(Some((verdict, message, fix))) => check.unmet(verdict, message, fix),
-            None => check.unmet(Verdict::NotExecuted, "", ""),
-        }
-    });
-    checks.collect()
+    let checks =
+        REQUIREMENTS.into_iter().map(passed).zip(findings).map(|(check, finding)| match finding {
+            None => check,
+            Some((verdict, message, fix)) => check.unmet(verdict, message, fix),
+        });
+    complete(checks.collect(), &REQUIREMENTS)
 }
 
 /// Adds a finding for each requirement, in their order.
@@ -203,16 +199,12 @@ async fn coverage(
 
 /// A warning, or a failure if the flaw `stops` a table and every table has it.
 fn of_tables(entries: &[Entry], stops: bool, flaw: impl Fn(&Entry) -> Option<Flaw>) -> Finding {
-    let (mut messages, mut fixes): (Vec<_>, Vec<_>) =
+    let (messages, mut fixes): (Vec<_>, Vec<_>) =
         entries.iter().filter_map(flaw).map(|flaw| (flaw.message, flaw.fix)).unzip();
     let count = messages.len();
-    if count > MAX_NAMED {
-        messages.truncate(MAX_NAMED);
-        messages.push(format!("and {} more", count - MAX_NAMED));
-    }
     fixes.dedup();
     let verdict = if stops && count == entries.len() { Verdict::Failed } else { Verdict::Warning };
-    (count > 0).then(|| (verdict, messages.join("; "), fixes.join("\n")))
+    (count > 0).then(|| (verdict, abridge(messages, "; "), fixes.join("\n")))
 }
 
 fn failed(message: impl Into<String>, fix: impl Into<String>) -> Finding {
