@@ -1,6 +1,9 @@
 //! One suite for every kind of `Checkpoints`.
 
-use rowonce::{Checkpoints, FileCheckpoints, MemoryCheckpoints};
+use std::sync::Arc;
+
+use rowonce::{CheckpointError, Checkpoints, FileCheckpoints, MemoryCheckpoints};
+use tokio::sync::{Notify, watch};
 
 use crate::*;
 
@@ -46,4 +49,48 @@ async fn a_damaged_file_stops_the_writer_instead_of_restarting_the_source() {
     std::fs::write(file.unwrap(), text.replace("epoch", "epic")).unwrap();
     let error = open().await.unwrap_err().to_string();
     assert!(error.contains("damaged"), "{error}");
+}
+
+/// Tells that a read has begun, and answers it when the gate opens.
+struct Gated {
+    state: MemoryCheckpoints,
+    began: Arc<Notify>,
+    gate: watch::Receiver<bool>,
+}
+
+#[rowonce::async_trait]
+impl Checkpoints for Gated {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, CheckpointError> {
+        self.began.notify_one();
+        self.gate.clone().wait_for(|is_open| *is_open).await?;
+        self.state.get(key).await
+    }
+
+    async fn list(&self, prefix: &str) -> Result<Vec<String>, CheckpointError> {
+        self.state.list(prefix).await
+    }
+
+    async fn compare_and_swap(
+        &self,
+        key: &str,
+        old: Option<&[u8]>,
+        new: Option<&[u8]>,
+    ) -> Result<bool, CheckpointError> {
+        self.state.compare_and_swap(key, old, new).await
+    }
+}
+
+#[tokio::test]
+async fn an_opening_that_was_given_up_does_not_take_over_later() {
+    let (setup, state) = (Setup::with_ids().await, MemoryCheckpoints::new());
+    let (began, gate) = (Arc::new(Notify::new()), watch::Sender::new(false));
+    let gated = Gated { state: state.clone(), began: began.clone(), gate: gate.subscribe() };
+    tokio::select! {
+        _ = setup.writer().exactly_once(gated) => panic!("it has opened without its state"),
+        () = began.notified() => {}
+    }
+    let writer = setup.writer().exactly_once(state).await.unwrap();
+    gate.send_replace(true);
+    gate.closed().await;
+    writer.finish("end").await.unwrap();
 }

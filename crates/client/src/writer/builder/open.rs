@@ -13,16 +13,20 @@ use tokio::sync::oneshot;
 use tracing::Instrument;
 
 use super::WriterBuilder;
+use crate::client::now;
 use crate::writer::calls::{Description, describe, use_checkpoints};
 use crate::writer::driver::Driver;
 use crate::writer::options::{MissingValue, MissingValues, Options};
+use crate::writer::request::Request;
 use crate::writer::shared::Shared;
 use crate::writer::{Handle, Writer};
 use crate::{Checkpoints, Client, Error, Result};
 
 const MAX_STREAMS: usize = 64;
 const DEFAULT_MAX_STREAMS: usize = 8;
-const MAX_TAKEOVER_ATTEMPTS: u32 = 100;
+/// How long a writer tries to get between the saves of its predecessor.
+const TAKE_OVER_FOR: Duration = Duration::from_secs(10);
+const TAKEOVER_PAUSE: Duration = Duration::from_millis(1);
 const MAX_LINGER: Duration = Duration::from_secs(3600);
 
 impl<T: ?Sized> WriterBuilder<T> {
@@ -51,11 +55,13 @@ impl<T: ?Sized> WriterBuilder<T> {
         self.missing = self.missing.resolve(&schema)?;
         self.core.destination = format!("{table} as created at {created}");
         let options = Arc::new(self.into_options(table, region, mode, checkpoints));
-        let mut attempts = 1..MAX_TAKEOVER_ATTEMPTS;
+        let deadline = now() + TAKE_OVER_FOR;
         loop {
             match take_over(&client, &options, &schema).await {
                 // The predecessor saved between this writer's read and its own first save.
-                Err(Error::Superseded) if attempts.next().is_some() => {}
+                Err(Error::Superseded) if now() < deadline => {
+                    tokio::time::sleep(TAKEOVER_PAUSE).await
+                }
                 handle => return Ok(Writer { handle: Arc::new(handle?), types: PhantomData }),
             }
         }
@@ -154,22 +160,33 @@ impl<T: ?Sized> WriterBuilder<T> {
 }
 
 async fn take_over(client: &Client, options: &Arc<Options>, schema: &Schema) -> Result<Handle> {
+    let shared = Arc::new(Shared::new(client.clone(), options.clone(), schema)?);
+    let (opening, opened) = oneshot::channel();
+    // The handle exists from here on, so that a cancelled opening ends the driver too.
+    let mut handle = Handle { shared: shared.clone(), opened: Opened::default() };
+    // One task reads the state and saves it, since a busy predecessor would use any pause between.
+    let drive = async move {
+        match resume(&shared).await {
+            // What it has read may be the state of a writer that was opened in its place.
+            Ok(_) if opening.is_closed() => {}
+            Ok(core) => Driver::new(shared, core, opening).run().await,
+            Err(error) => shared.end(error),
+        }
+    };
+    tokio::spawn(drive.in_current_span());
+    handle.opened = opened.await.map_err(|_| handle.shared.inbox.lock().ending())?;
+    Ok(handle)
+}
+
+async fn resume(Shared { client, options, .. }: &Shared) -> Result<Core<Request>> {
+    let (lanes, config) = (vec![options.table.clone(); options.max_streams], options.core.clone());
     let saved = use_checkpoints(client, options.checkpoints.get(&options.checkpoint_key)).await?;
     let start = Start {
         saved: saved.map(Into::into),
         unix_seconds: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |t| t.as_secs()),
         seed: fastrand::u64(..),
     };
-    let lanes = vec![options.table.clone(); options.max_streams];
-    let core = Core::new(options.mode, lanes, options.core.clone(), start)?;
-
-    let shared = Arc::new(Shared::new(client.clone(), options.clone(), schema)?);
-    let (opening, opened) = oneshot::channel();
-    tokio::spawn(Driver::new(shared.clone(), core, opening).run().in_current_span());
-    // The handle exists from here on, so that a cancelled opening ends the driver too.
-    let mut handle = Handle { shared, opened: Opened::default() };
-    handle.opened = opened.await.map_err(|_| handle.shared.inbox.lock().ending())?;
-    Ok(handle)
+    Ok(Core::new(options.mode, lanes, config, start)?)
 }
 
 fn no_key(table: &TableName) -> Error {
