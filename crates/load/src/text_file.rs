@@ -19,6 +19,6 @@ pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(io::Error::other("it is neither UTF-8 nor UTF-16")),
+        _ => Err(io::Error::other("it is neither UTF-8 nor UTF-16; save it as UTF-8")),
     }
 }

@@ -171,3 +171,24 @@ fn several_processes_load_into_one_store_at_once() {
     ids.sort_by_key(|id| id.as_u64());
     assert_eq!(ids, [0, 1, 2, 3, 4, 5]);
 }
+
+#[test]
+fn a_file_that_another_load_has_brought_is_pointed_out() {
+    let folder = Folder::with("a.csv", "id\n1\n");
+    folder.write("b.csv", "id\n2\n");
+    folder.write("c.csv", "id\n3\n");
+    let warns = |words: &str| {
+        let ended = folder.run(&format!("load {words}"));
+        assert_eq!(ended.code, Some(0), "{}", ended.stderr);
+        ended.stderr.contains(".csv was loaded into this table before")
+    };
+    for quiet in ["d.t a.csv", "d.t a.csv", "d.t a.csv --again", "d.t c.csv", "d.other a.csv b.csv"]
+    {
+        assert!(!warns(quiet), "{quiet}");
+    }
+    assert!(warns("d.t a.csv b.csv --dry-run"));
+    assert!(warns("d.t a.csv --null-marker none"));
+    assert!(!warns("d.t a.csv b.csv --replace"));
+    folder.ok("rm d.t");
+    assert!(!warns("d.t a.csv b.csv"));
+}

@@ -6,6 +6,7 @@ mod feed;
 mod layout;
 mod preview;
 mod rejects;
+mod repeats;
 mod report;
 mod run;
 mod saved;

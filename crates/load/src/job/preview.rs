@@ -8,7 +8,9 @@ use rowonce_wire::ProtoRows;
 
 use super::saved::Saved;
 use super::target::Target;
-use super::{Event, Load, LoadError, Outcome, Pass, Preview, Report, layout, run, staged, upsert};
+use super::{
+    Event, Load, LoadError, Outcome, Pass, Preview, Report, layout, repeats, run, staged, upsert,
+};
 use crate::input::Format;
 
 const ROWS: usize = 10;
@@ -31,10 +33,14 @@ pub(super) async fn check(
     feed.finish().await?;
     let decoder = Decoder::new(&target.schema, target.bound.plan().descriptor()).ok();
     let rows = decoder.and_then(|decoder| decoder.decode(&first).ok());
-    let has_finished = match checkpoints {
-        Some(checkpoints) => has_finished(load, &target, checkpoints).await?,
+    let has_finished = match &checkpoints {
+        Some(checkpoints) => has_finished(load, &target, checkpoints.clone()).await?,
         None => false,
     };
+    if let (false, Some(table), Some(checkpoints)) = (has_finished, &target.existing, &checkpoints)
+    {
+        repeats::warn(load, &target, table, &**checkpoints).await;
+    }
     let preview = Preview { dialects: dialects(&target), rows, has_finished };
     Ok(Report { preview: Some(preview), ..run::report(target, Outcome::Checked, totals) })
 }

@@ -10,7 +10,7 @@ use rowonce_transport::Table;
 use super::feed::Feed;
 use super::saved::Saved;
 use super::target::Target;
-use super::{Event, Load, LoadError, Outcome, Pass, Report, staged, upsert};
+use super::{Event, Load, LoadError, Outcome, Pass, Report, repeats, staged, upsert};
 
 pub(super) async fn write(
     load: &Load,
@@ -52,16 +52,24 @@ pub(super) async fn fill(
     if !load.key.is_empty() {
         return upsert::fill(load, target, table, checkpoints).await;
     }
-    let writer = named_writer(load, target, table).again(load.again).atomic(checkpoints).await?;
+    let writer =
+        named_writer(load, target, table).again(load.again).atomic(checkpoints.clone()).await?;
     let saved = Saved::parse(writer.position())?;
-    match writer.committed() {
-        Some(Committed::Earlier) => Ok((Outcome::AlreadyLoaded, saved)),
+    let totals = match writer.committed() {
+        Some(Committed::Earlier) => return Ok((Outcome::AlreadyLoaded, saved)),
         Some(Committed::OnOpening) => {
             load.tell(Event::Resumed { rows: saved.written });
-            Ok((Outcome::Loaded, saved))
+            saved
         }
-        None => Ok((Outcome::Loaded, send(load, target, writer, saved).await?)),
+        None => {
+            repeats::warn(load, target, table, &*checkpoints).await;
+            send(load, target, writer, saved).await?
+        }
+    };
+    if totals.written > 0 {
+        repeats::remember(load, target, table, &*checkpoints).await;
     }
+    Ok((Outcome::Loaded, totals))
 }
 
 pub(super) fn named_writer(load: &Load, target: &Target, table: &Table) -> WriterBuilder<()> {
