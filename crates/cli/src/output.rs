@@ -67,3 +67,12 @@ pub(crate) fn short_name(client: &Client, table: &TableName) -> String {
         false => table.to_string(),
     }
 }
+
+/// A message with its subject in front, unless it begins with that.
+pub(crate) fn about(subject: impl Display, message: impl Display) -> String {
+    let message = message.to_string();
+    match message.starts_with(&format!("{subject} ")) {
+        true => message,
+        false => format!("{subject}: {message}"),
+    }
+}

@@ -32,7 +32,7 @@ enum Command {
     Ls,
     /// Copy a table again from its first row, beside its changes
     StartBackfill {
-        /// SCHEMA.TABLE, TABLE, or the object's id
+        /// SCHEMA.TABLE, TABLE, the copy as dataset.table, or the object's id
         object: String,
         /// Only the rows that meet this condition, such as "id > 7 AND state IN ('a', 'b')"
         #[arg(long = "where", value_name = "CONDITION")]
@@ -40,7 +40,7 @@ enum Command {
     },
     /// Stop a backfill that is pending or active
     StopBackfill {
-        /// SCHEMA.TABLE, TABLE, or the object's id
+        /// SCHEMA.TABLE, TABLE, the copy as dataset.table, or the object's id
         object: String,
     },
 }
@@ -55,6 +55,10 @@ struct Listed {
     trigger: Option<String>,
     errors: Vec<String>,
     warnings: Vec<String>,
+    /// Whether a `replicate` runs its stream. A server's streams tell that themselves.
+    running: Option<bool>,
+    #[serde(skip)]
+    copy: String,
     #[serde(skip)]
     home: Home,
 }
@@ -73,14 +77,18 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     }
     objects.sort_by(|a, b| (&a.stream, &a.table).cmp(&(&b.stream, &b.table)));
     let changed = match args.command {
-        Command::Ls => return list(&objects, global.json),
+        Command::Ls => return list(&objects, client.destination(), global.json),
         Command::StartBackfill { object, condition } => {
             let filter = condition.as_deref().map(Filter::parse).transpose();
             let filter = filter.map_err(|error| Usage(error.to_string()))?;
-            let Listed { stream, id, home, .. } = choose(objects, &object)?;
+            let Listed { stream, id, home, running, .. } = choose(objects, &object)?;
             match &home {
                 Home::Store(state) => {
-                    Listed::of(&stream, state, state.start_backfill(&id, filter).await?)
+                    let object = state.start_backfill(&id, filter).await?;
+                    if running == Some(false) {
+                        output::note("The backfill is done by the next `rowonce replicate`");
+                    }
+                    Listed { running, ..Listed::of(&stream, state, object) }
                 }
                 Home::Server(server) => {
                     let filter = condition.map(|it| json!({"eventFilter": {"sqlWhereClause": it}}));
@@ -89,9 +97,12 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
             }
         }
         Command::StopBackfill { object } => {
-            let Listed { stream, id, home, .. } = choose(objects, &object)?;
+            let Listed { stream, id, home, running, .. } = choose(objects, &object)?;
             match &home {
-                Home::Store(state) => Listed::of(&stream, state, state.stop_backfill(&id).await?),
+                Home::Store(state) => Listed {
+                    running,
+                    ..Listed::of(&stream, state, state.stop_backfill(&id).await?)
+                },
                 Home::Server(server) => call(server, &stream, &id, "stopBackfillJob", None).await?,
             }
         }
@@ -109,8 +120,10 @@ async fn in_store(store: LocalStore, wanted: &str, global: &Global) -> Result<Ve
         let served = Some(&name[..]).filter(|it| it.starts_with("projects/") && global.is_local());
         if let Some(shown) = name.strip_prefix(&kind).or(served).filter(|it| it.contains(wanted)) {
             let state = State::new(Arc::new(store.clone()), &name);
-            objects
-                .extend(state.objects().await?.into_iter().map(|it| Listed::of(shown, &state, it)));
+            let running = state.status().await?.is_some();
+            let running = name.starts_with(&kind).then_some(running);
+            let listed = |it| Listed { running, ..Listed::of(shown, &state, it) };
+            objects.extend(state.objects().await?.into_iter().map(listed));
         }
     }
     Ok(objects)
@@ -156,7 +169,9 @@ async fn call(
 }
 
 fn choose(mut objects: Vec<Listed>, wanted: &str) -> Result<Listed> {
-    let is_exact = |it: &Listed| it.id == wanted || it.table == wanted;
+    let is_copy = |it: &Listed| it.copy == wanted || it.copy.ends_with(&format!(".{wanted}"));
+    let is_exact =
+        |it: &Listed| it.id == wanted || it.table == wanted || wanted.contains('.') && is_copy(it);
     match objects.iter().any(is_exact) {
         true => objects.retain(is_exact),
         false => {
@@ -176,14 +191,14 @@ fn choose(mut objects: Vec<Listed>, wanted: &str) -> Result<Listed> {
     }
 }
 
-fn list(objects: &[Listed], as_json: bool) -> Result<()> {
+fn list(objects: &[Listed], place: &str, as_json: bool) -> Result<()> {
     if as_json {
         return output::line(serde_json::to_string(objects)?);
     }
     if objects.is_empty() {
-        output::note(
-            "No objects; `rowonce replicate DATABASE_URL DATASET` makes one for each table",
-        );
+        output::note(format_args!(
+            "No objects at {place}; `rowonce replicate DATABASE_URL DATASET` makes one for each table"
+        ));
     }
     for of_stream in objects.chunk_by(|a, b| a.stream == b.stream) {
         let row = |it: &Listed| {
@@ -191,9 +206,11 @@ fn list(objects: &[Listed], as_json: bool) -> Result<()> {
         };
         let mut grid = Grid::new([("table", false), ("backfill", false), ("trigger", false)]);
         let rows = grid.lines(&of_stream.iter().map(row).collect::<Vec<_>>());
-        output::write(format!("{}\n{rows}", printable(&of_stream[0].stream)).as_bytes())?;
+        let Listed { stream, running, .. } = &of_stream[0];
+        let state = running.map_or("", |is| if is { " (running)" } else { " (not running)" });
+        output::write(format!("{}{state}\n{rows}", printable(stream)).as_bytes())?;
         for object in of_stream {
-            let line = |error| output::line(printable(&format!("{}: {error}", object.table)));
+            let line = |error| output::line(printable(&output::about(&object.table, error)));
             let warnings = object.warnings.iter().map(|warning| format!("warning: {warning}"));
             object.errors.iter().cloned().chain(warnings).try_for_each(line)?;
         }
@@ -214,6 +231,8 @@ impl Listed {
             trigger: object.job.trigger.map(trigger),
             errors: distinct(errors),
             warnings: object.table.warnings.clone(),
+            running: None,
+            copy: object.destination,
             home: Home::Store(state.clone()),
         }
     }
@@ -234,6 +253,8 @@ impl Listed {
             trigger: text(&job["trigger"]),
             errors: distinct(errors.flatten().filter_map(|error| text(&error["message"]))),
             warnings: Vec::new(),
+            running: None,
+            copy: String::new(),
             home: Home::Server(server.clone()),
         }
     }

@@ -15,7 +15,7 @@ pub(crate) struct Args {
     database: database::Args,
 
     /// How many keys are listed for each table
-    #[arg(long, default_value_t = 100, value_name = "N")]
+    #[arg(long, short = 'n', default_value_t = 100, value_name = "N")]
     limit: usize,
 
     #[command(flatten)]
@@ -40,12 +40,16 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     }
     match tables.iter().filter(|table| !table.is_equal()).count() {
         0 => Ok(()),
-        unequal => bail!(
-            "{} of {} not equal; if the stream has caught up and the source is quiet, \
-             `rowonce objects start-backfill` copies a table again",
-            unequal,
-            count(tables.len() as u64, "table")
-        ),
+        unequal => {
+            let way_out = match tables.iter().any(|table| table.differing > 0) {
+                true => {
+                    "if the stream has caught up and the source is quiet, `rowonce objects \
+                     start-backfill` copies a table again"
+                }
+                false => "give the dataset, --include and --exclude as `replicate` had them",
+            };
+            bail!("{unequal} of {} not equal; {way_out}", count(tables.len() as u64, "table"))
+        }
     }
 }
 

@@ -105,6 +105,12 @@ fn a_bad_table_is_named_and_the_others_are_copied() {
     assert_eq!(database.folder.json("objects ls")[1]["state"], "UNSUPPORTED");
     database.folder.ok(&database.words("replicate", "--once --exclude public.twins.A"));
     assert_eq!(database.folder.json("objects ls")[1]["state"], "COMPLETED");
+
+    let once = database.words("replicate", "--once --exclude public.twins.A");
+    database.sql(r#"CREATE TABLE gone (id int PRIMARY KEY, "A" int, a int)"#);
+    database.folder.run(&once).fails(1, &["1 table with errors, public.gone"]);
+    database.sql("DROP TABLE gone");
+    database.folder.ok(&once);
 }
 
 #[test]
@@ -161,6 +167,18 @@ fn what_is_excluded_stays_out_or_the_mistake_is_named() {
     database.folder.run(&mistyped).fails(2, &["orders.note names nothing"]);
     database.folder.ok(&database.words("replicate", "--once --exclude public.orders.no*"));
     assert_eq!(database.copy_of("orders", "")[0].get("note"), None);
+
+    let run =
+        |flags: &str| database.folder.run(&database.words("replicate", &format!("--once {flags}")));
+    run("").fails(2, &["has run with --exclude public.orders.no*", "--reselect"]);
+    database.sql("CREATE TABLE other (id int PRIMARY KEY)");
+    let narrowed = run("--include other");
+    assert!(narrowed.stderr.contains("public.orders is no longer selected"), "{}", narrowed.stderr);
+    run("").fails(2, &["--reselect"]);
+    assert_eq!(database.copy_of("orders", "")[0].get("note"), None);
+    run("--reselect").success();
+    run("").success();
+    assert_eq!(database.folder.column("d.public_orders", "note")[..2], ["a", "b"]);
 }
 
 #[test]
@@ -198,5 +216,44 @@ fn a_second_database_does_not_take_the_copies_of_the_first() {
     first.folder.ok(&first.words("replicate", "--once"));
     let ended = first.folder.run(&second.words("replicate", "--once"));
     assert!(ended.stderr.contains("is the copy of another table or database"), "{}", ended.stderr);
+    assert_eq!(slots(&second), "");
     first.folder.ok(&first.words("verify", ""));
+
+    // Another folder knows of no first stream, and finds the copy's label.
+    let server = first.folder.serve();
+    let flags = format!("--once --to {}", server.url);
+    first.folder.ok(&first.words("replicate", &flags));
+    let ended = second.folder.run(&second.words("replicate", &flags));
+    assert!(ended.stderr.contains("is the copy of another table or database"), "{}", ended.stderr);
+}
+
+#[test]
+fn drop_shows_how_to_remove_the_slot_of_a_lost_folder() {
+    let database = Database::postgres();
+    database.sql(SHOP);
+    database.folder.ok(&database.words("replicate", "--once"));
+    let sql =
+        "SELECT bool_or(active) FROM pg_replication_slots WHERE database = current_database()";
+    until(|| database.sql(sql) == "f");
+    let ended = Folder::new().run(&database.words("replicate", "--drop"));
+    let (_, removal) = ended.stderr.split_once("run: ").expect(&ended.stderr);
+    database.sql(removal);
+    assert_eq!(slots(&database) + &database.sql("SELECT pubname FROM pg_publication"), "");
+}
+
+#[test]
+fn objects_says_whether_the_stream_runs_and_takes_the_name_of_a_copy() {
+    let database = Database::postgres();
+    let folder = &database.folder;
+    database.sql(SHOP);
+    folder.ok(&database.words("replicate", "--once"));
+    assert!(folder.ok("objects ls").contains("(not running)"));
+    let started = folder.run("objects start-backfill d.public_orders");
+    assert!(started.stderr.contains("the next `rowonce replicate`"), "{}", started.stderr);
+
+    let mut command = folder.command(&database.words("replicate", ""));
+    let _replicator = Running(command.stderr(Stdio::null()).spawn().unwrap());
+    until(|| folder.json("objects ls")[0]["running"] == true);
+    let mistyped = database.words("verify", "").replace(" d ", " typo ");
+    folder.run(&mistyped).fails(1, &["give the dataset"]);
 }

@@ -172,7 +172,8 @@ impl Target {
 /// Fails unless the table is one that this object may write to. Returns whether rowonce made it.
 pub(super) fn check_origin(context: &Context, found: &Described, object: &Object) -> Result<bool> {
     let refuse = |what: &str| {
-        let way_out = "remove it or choose another dataset, then start a backfill";
+        let way_out =
+            "choose another dataset, or remove it if nobody needs it and start a backfill";
         Err(Fault::table("DESTINATION_TAKEN", format!("{} {what}; {way_out}", found.name)))
     };
     // A stream keeps its tables when its source moves to another address.

@@ -65,6 +65,11 @@ pub trait Source: Send + Sync + 'static {
 
     /// Removes what [`Self::start`] created, and says what that was.
     async fn release(&self) -> Result<Vec<String>>;
+
+    /// For each stream that is not running, the SQL that removes what it keeps in the database.
+    async fn leftovers(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 /// One table at one moment.

@@ -28,7 +28,7 @@ pub struct Object {
     /// Set while the source has no such table.
     pub dropped: Option<Problem>,
     /// When the destination's table was created, in milliseconds, once it is known to be ours.
-    pub(crate) destination_created: Option<i64>,
+    pub destination_created: Option<i64>,
     /// Whether that table may have rows whose deletes the log does not have.
     pub(crate) has_past: bool,
     /// Changes up to here are in a backfill, or in the next one, and are not written.

@@ -72,6 +72,7 @@ async fn a_cut_off_backfill_resumes_if_keyed_and_else_starts_again() {
             until(async || !resumes || rig.object("s", "t").await.job.rows == 3).await;
         })
         .await;
+        source.wait(|it| it.open_copies == 0).await;
         assert_eq!(rig.rows("s_t").await.len(), if resumes { 3 } else { 0 });
         source.change("t", Some(1), None);
         source.edit(|it| it.allowance = None);

@@ -29,6 +29,8 @@ pub(crate) struct Database {
     /// A table of which no snapshot can be had for now.
     pub(crate) locked: String,
     pub(crate) copied_rows: usize,
+    /// Copies that have begun, and have neither ended nor been dropped.
+    pub(crate) open_copies: usize,
     pub(crate) snapshots: usize,
 }
 
@@ -39,6 +41,21 @@ enum Logged {
 }
 
 struct Frozen(Scripted, u64, Table, Vec<Row>);
+
+struct OpenCopy(Scripted);
+
+impl OpenCopy {
+    fn new(source: &Scripted) -> Self {
+        source.edit(|it| it.open_copies += 1);
+        Self(source.clone())
+    }
+}
+
+impl Drop for OpenCopy {
+    fn drop(&mut self) {
+        self.0.edit(|it| it.open_copies -= 1);
+    }
+}
 
 impl Scripted {
     pub(crate) fn edit(&self, change: impl FnOnce(&mut Database)) {
@@ -222,6 +239,7 @@ impl Snapshot for Frozen {
         let Self(source, _, table, mut rows) = *self;
         let cell = |name: &String| table.columns.iter().position(|it| it.name == *name).unwrap();
         rows.sort();
+        let _open = OpenCopy::new(&source);
         for row in rows.iter().filter(|row| row[0] > copy.resume) {
             source.wait(|database| database.allowance != Some(0)).await;
             source.edit(|database| {

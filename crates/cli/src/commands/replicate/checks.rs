@@ -11,7 +11,7 @@ pub(super) fn print(checks: &[Check], as_json: bool) -> Result<()> {
     if as_json {
         let entry = |it: &Check| {
             let Check { code, description, message, fix, .. } = it;
-            json!({"code": code, "description": description, "state": word(it), "message": message, "fix": fix})
+            json!({"code": code, "description": description, "state": word(it).to_lowercase(), "message": message, "fix": fix})
         };
         output::line(checks.iter().map(entry).collect::<Value>())?;
     } else {

@@ -1,6 +1,7 @@
 //! `rowonce replicate`
 
 mod checks;
+mod history;
 mod progress;
 
 use std::sync::Arc;
@@ -49,6 +50,10 @@ pub(crate) struct Args {
     #[arg(num_args = 0..=1, default_missing_value = "next")]
     recover: Option<Start>,
 
+    /// Copy columns that the last run excluded, and this one does not
+    #[arg(long)]
+    reselect: bool,
+
     /// Follow only changes, and copy no table unless `objects start-backfill` asks for it
     #[arg(long)]
     no_backfill: bool,
@@ -87,7 +92,8 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
         output::note(format_args!(
             "Removing the stream from {place} to {dataset} at {destination}"
         ));
-        return drop_stream(&replicator, &*source, global.json).await;
+        drop_stream(&replicator, &*source, global.json).await?;
+        return history::forget(&database, &store).await;
     }
 
     output::note(format_args!("Writing to {dataset} at {destination}, from {place}"));
@@ -95,12 +101,14 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     if replicator.state().stream().await?.is_none() {
         checks::require(&source.check().await)?;
         database.check_exclusions(&args.particulars).await?;
-        let has_tables = !source.tables().await?.is_empty();
+        let tables = source.tables().await?;
+        history::check_rivals(&database, &tables, &store, &client).await?;
         ensure!(
-            has_tables || !args.once,
+            !tables.is_empty() || !args.once,
             "{place} has no table to replicate; check the URL, --include and the user's rights"
         );
     }
+    history::check_selection(&database, replicator.state(), &store, args.reselect).await?;
     if let Some(start) = &args.recover {
         replicator.position(start).await?;
     }
@@ -141,9 +149,8 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
 
     let status = replicator.status().borrow().clone();
     let is_broken = |it: &&Object| {
-        it.halt.is_some()
-            || it.gap.is_some()
-            || it.job.state == JobState::Failed && it.dropped.is_none()
+        let is_stopped = it.halt.is_some() || it.job.state == JobState::Failed;
+        it.gap.is_some() || is_stopped && it.dropped.is_none()
     };
     let broken: Vec<_> =
         objects.iter().filter(is_broken).map(|it| it.table.id.to_string()).collect();
@@ -182,6 +189,14 @@ async fn drop_stream(replicator: &Replicator, source: &dyn Source, as_json: bool
     let existed = replicator.state().stream().await?.is_some();
     let removed = source.release().await?;
     replicator.state().erase().await?;
+    if !existed && removed.is_empty() {
+        for sql in source.leftovers().await? {
+            output::note(format_args!(
+                "warning: the slot of a stream of another --data folder, dataset or spelling of the \
+                 URL is idle, and keeps WAL. If that stream is gone for good, run: {sql}"
+            ));
+        }
+    }
     output::line(match (as_json, existed || !removed.is_empty()) {
         (true, _) => json!({"dropped": existed, "removed": removed}).to_string(),
         (false, true) => {

@@ -79,8 +79,11 @@ impl Progress {
         let objects = self.replicator.state().objects().await?;
         for object in &objects {
             let (table, job) = (&object.table, &object.job);
-            let warnings = table.warnings.iter().map(|it| format!("warning: {}: {it}", table.id));
-            let errors = object.errors().chain(&job.errors).map(|it| format!("{}: {it}", table.id));
+            let warnings = table
+                .warnings
+                .iter()
+                .map(|it| format!("warning: {}", output::about(&table.id, it)));
+            let errors = object.errors().chain(&job.errors).map(|it| output::about(&table.id, it));
             for line in warnings.chain(errors).chain(completion(object)) {
                 if self.said.insert(line.clone()) {
                     self.note(line.split('\0').next().unwrap_or_default());

@@ -18,7 +18,8 @@ pub(super) struct Entry {
     pub(super) oid: u32,
     pub(super) id: TableId,
     pub(super) is_partitioned: bool,
-    is_owned: bool,
+    /// Unless the user has the owner's rights.
+    other_owner: Option<Owner>,
     is_readable: bool,
     hides_rows: bool,
     has_first_name: bool,
@@ -30,6 +31,12 @@ pub(super) struct Entry {
     pub(super) columns: Vec<Attribute>,
     /// Never empty.
     parts: Vec<Part>,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+struct Owner {
+    name: String,
+    is_superuser: bool,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -199,9 +206,17 @@ impl Entry {
             return self
                 .flaw(&format!("has the key column {}, which the log lacks", column.name), fix);
         }
-        let is_foreign = config.options.is_managed && !self.is_owned && self.membership.is_none();
+        let is_to_publish = config.options.is_managed && self.membership.is_none();
+        let owner = self.other_owner.as_ref().filter(|_| is_to_publish)?;
         let user = identifier(&config.connection.user);
-        let fix = is_foreign.then(|| format!("ALTER TABLE {name} OWNER TO {user};"))?;
+        // Any other owner would lose its rights with the table, and its application would fail.
+        let fix = match owner.is_superuser {
+            true => format!("ALTER TABLE {name} OWNER TO {user};"),
+            false => format!(
+                "GRANT {} TO {user}; -- with all its rights; --slot and --publication need none",
+                identifier(&owner.name)
+            ),
+        };
         self.flaw("can be published only by its owner", fix)
     }
 

@@ -15,7 +15,8 @@ SELECT json_build_object(
     'oid', c.oid::int8,
     'id', json_build_object('schema', n.nspname, 'name', c.relname),
     'is_partitioned', c.relkind = 'p',
-    'is_owned', pg_has_role(c.relowner, 'USAGE'),
+    'other_owner', (SELECT json_build_object('name', o.rolname, 'is_superuser', o.rolsuper)
+        FROM pg_roles o WHERE o.oid = c.relowner AND NOT pg_has_role(c.relowner, 'USAGE')),
     'is_readable',
         has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'),
     'hides_rows', row_security_active(c.oid),

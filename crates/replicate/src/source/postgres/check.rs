@@ -158,10 +158,12 @@ async fn coverage(
     let has_all_actions = client.value(&query).await?.map(|truth| truth == "t");
     let tables = match (has_all_actions, config.options.is_managed) {
         (None, true) if !server.may_create => {
-            return Ok(failed(
-                "the user may not create a publication",
-                publication::grant_create(config),
-            ));
+            let mut message = "the user may not create a publication".to_owned();
+            let mut fix = publication::grant_create(config);
+            if let Some((_, found, more)) = of_tables(entries, true, |it| it.unusable(config)) {
+                (message, fix) = (format!("{message}; {found}"), format!("{fix}\n{more}"));
+            }
+            return Ok(failed(message, fix));
         }
         (None, false) => {
             let tables = match entries {

@@ -143,9 +143,10 @@ async fn authenticate(
     let (password, writer) = (to.password.0.as_bytes(), &mut client.writer);
     match (request.u32()?, scram.as_mut()) {
         (0, None) => Ok(()),
-        (3 | 5 | 10, None) if password.is_empty() => {
-            Err(refused(format!("the server wants a password for {}, and none was given", to.user)))
-        }
+        (3 | 5 | 10, None) if password.is_empty() => Err(refused(format!(
+            "the server wants a password for {}, and none was given; on the command line, use --password-file or PGPASSWORD",
+            to.user
+        ))),
         (3, None) => writer.send(|out| frontend::password_message(password, out)).await,
         (5, None) => {
             let hash = md5_hash(to.user.as_bytes(), password, request.array()?);

@@ -152,6 +152,10 @@ impl Source for Postgres {
         }
         Ok(removed)
     }
+
+    async fn leftovers(&self) -> Result<Vec<String>> {
+        slot::idle_ones(&mut self.config.session().await?).await
+    }
 }
 
 #[async_trait]

@@ -194,13 +194,27 @@ pub(super) async fn remove(client: &mut Client, config: &Config) -> Result<bool>
             Err(error) if error.reason == reason::IN_USE => {
                 return Err(Error::refused(
                     error.reason,
-                    format!("{error}; stop the stream first"),
+                    format!(
+                        "{error}, which is a process of PostgreSQL's; stop the `rowonce replicate` or server that reads it first"
+                    ),
                 ));
             }
             outcome => return outcome.map(|rows| !rows.is_empty()),
         }
         tokio::time::sleep(RELEASE_PAUSE).await;
     }
+}
+
+/// The SQL that removes each slot of rowonce's in this database that nothing reads now, with its
+/// publications.
+pub(super) async fn idle_ones(client: &mut Client) -> Result<Vec<String>> {
+    let query = "SELECT format('SELECT pg_drop_replication_slot(%L);', slot_name) || coalesce((
+            SELECT ' DROP PUBLICATION ' || string_agg(quote_ident(pubname), ', ') || ';'
+            FROM pg_publication WHERE starts_with(pubname, slot_name)), '')
+        FROM pg_replication_slots
+        WHERE database = current_database() AND NOT active AND starts_with(slot_name, 'rowonce_')
+        ORDER BY slot_name";
+    Ok(client.query(query).await?.into_iter().flatten().flatten().collect())
 }
 
 /// Creates a slot, which waits for the transactions that are writing, and returns the answer.

@@ -49,6 +49,22 @@ async fn the_fixes_of_the_checks_are_all_that_a_plain_user_needs() {
 }
 
 #[tokio::test]
+async fn one_round_of_fixes_publishes_a_table_and_leaves_it_to_its_owner() {
+    let database = Database::new(&format!(
+        "CREATE ROLE @ LOGIN REPLICATION PASSWORD 'pass word''é'; CREATE ROLE @_web;
+         {TABLE} ALTER TABLE t OWNER TO @_web"
+    ));
+    let source = as_user(&database, true);
+    unmet(&source).await.iter().for_each(|check| drop(database.sql(&check.fix)));
+    assert_eq!(unmet(&source).await, []);
+    let owner = database.sql("SELECT tableowner FROM pg_tables WHERE tablename = 't'");
+    assert_eq!(owner, format!("{}_web", database.name));
+    let rig = Rig::new(source, Mode::Merge).await;
+    rig.sync().await;
+    database.converge(&rig, "UPDATE t SET id = 2").await;
+}
+
+#[tokio::test]
 async fn a_server_that_is_not_set_up_is_told_which_settings() {
     let server = Server::builder()
         .setting("wal_level", "replica")
