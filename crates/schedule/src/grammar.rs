@@ -21,12 +21,21 @@ pub(crate) fn parse(text: &str) -> Result<Rule, Error> {
         let excess = text.floor_char_boundary(MAX_BYTES)..text.len();
         return Err(Error::at(text, excess, format!("is past the limit of {MAX_BYTES} bytes")));
     }
+    if is_cron(text) {
+        let complaint = format!("looks like cron's syntax, which is not read; begin with {START}");
+        return Err(Error::at(text, 0..text.len(), complaint));
+    }
     let mut parser = Parser { text, tokens: tokens::split(text)?, next: 0 };
     let rule = parser.schedule()?;
     match parser.peek() {
         None => Ok(rule),
         Some(_) => Err(parser.expected("the end of the schedule")),
     }
+}
+
+fn is_cron(text: &str) -> bool {
+    let fields = text.split_whitespace();
+    (5..=6).contains(&fields.clone().count()) && fields.into_iter().any(|it| it.starts_with('*'))
 }
 
 struct Parser<'a> {

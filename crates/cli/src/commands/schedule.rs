@@ -18,7 +18,7 @@ pub(crate) struct Args {
     after: Option<Timestamp>,
 
     /// How many runs to print
-    #[arg(long, short = 'n', value_name = "N", default_value_t = 5)]
+    #[arg(long, alias = "limit", short = 'n', value_name = "N", default_value_t = 5)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     count: u32,
 }

@@ -1,5 +1,7 @@
 //! `rowonce transfer`, with a server and without.
 
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -47,7 +49,10 @@ fn manage_a_transfer(folder: &Folder, flags: &str) {
     ok(&format!("transfer rm sales {}", run_name.rsplit('/').next().unwrap()));
     assert_eq!(states(&json("transfer runs sales --state succeeded,pending")), ["SUCCEEDED"]);
     assert!(ok("transfer ls").contains("on demand"));
-    ok(&format!("transfer rm {}", name.rsplit('/').next().unwrap()));
+    let remove = format!("transfer rm {}", name.rsplit('/').next().unwrap());
+    assert_eq!(json(&remove)["removed"], true);
+    assert_eq!(json(&format!("{remove} --force"))["removed"], false);
+    folder.run(&format!("{remove} {flags}")).fails(1, &["no transfer config"]);
     assert_eq!(json("transfer ls"), json!([]));
 }
 
@@ -131,11 +136,59 @@ fn parameters_come_from_flags_files_and_json_and_secrets_are_never_printed() {
     assert!(!format!("{params}{}", folder.ok("transfer show db")).contains("sesame"));
 
     folder.ok("transfer update db -p assets=d/public/c");
-    folder.run("transfer update db -p connector.endpoint.port=1").fails(1, &["given again"]);
-    folder.run("transfer update db --unset assets").fails(1, &["params.assets is required"]);
+    folder.run("transfer update db -p connector.endpoint.port=1").fails(2, &["given again"]);
+    folder.run("transfer update db --unset assets").fails(2, &["params.assets is required"]);
     folder.run("transfer update db -p sesame").fails(2, &["KEY=VALUE"]);
     folder.run("transfer update db").fails(2, &["something to change"]);
     folder.run("transfer show nope").fails(1, &["no transfer config", "transfer ls"]);
-    folder.ok(create);
+    let second = folder.run(create);
+    assert!(second.stderr.contains("is named \"db\" too"), "{}", second.stderr);
     folder.run("transfer rm db").fails(1, &["2 configs", "give an id"]);
+}
+
+#[test]
+fn a_config_that_would_load_the_same_rows_is_refused_or_pointed_out() {
+    let folder = with_file("id\n1\n");
+    let first = folder.run(CREATE);
+    assert!(first.stderr.contains("`rowonce serve --files-root DIR`"), "{}", first.stderr);
+    folder.run(CREATE).fails(1, &["each row would be loaded twice", "transfer update"]);
+    assert_eq!(folder.json("transfer ls").as_array().unwrap().len(), 1);
+
+    let renamed = folder.run(&CREATE.replace("--name orders", "--name again"));
+    assert!(renamed.stderr.contains("loads the same into the same tables"), "{}", renamed.stderr);
+    renamed.success();
+    let other = folder.run(&CREATE.replace("orders", "sales"));
+    assert!(!other.stderr.contains("warning"), "{}", other.stderr);
+}
+
+#[test]
+fn a_slip_in_a_config_is_a_usage_error_with_a_way_out() {
+    let folder = Folder::new();
+    folder.run(&CREATE.replace("_rows", "_row")).fails(2, &["did you mean skip_leading_rows?"]);
+    folder.run(&format!("{CREATE} -p colour=red")).fails(2, &["which has", "data_path"]);
+    let mut cron = folder.command(CREATE);
+    let cron = Ended::from(cron.args(["--schedule", "0 2 * * *"]).output().unwrap());
+    cron.fails(2, &["cron's syntax", "every 6 hours"]);
+}
+
+#[test]
+fn a_run_that_is_waited_for_shows_its_log_before_it_ends() {
+    // It drops every connection, so the run keeps trying.
+    let (folder, bucket) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    folder.ok(&format!(
+        "transfer create amazon_s3 shop --name s3 --on-demand -p data_path=s3://acme/* \
+         -p destination_table_name_template=t -p access_key_id=a -p secret_access_key=b \
+         -p endpoint_url=http://{}",
+        bucket.local_addr().unwrap()
+    ));
+    std::thread::spawn(move || bucket.incoming().for_each(drop));
+    let mut waiting =
+        Running(folder.command("transfer run s3 --wait").stderr(Stdio::piped()).spawn().unwrap());
+    let mut notes = BufReader::new(waiting.0.stderr.take().unwrap()).lines();
+    assert!(notes.any(|line| line.unwrap().contains("Trying again")));
+    assert_eq!(folder.json("transfer runs s3 --state failed"), json!([]));
+
+    drop(waiting);
+    let next = folder.run("transfer run s3");
+    assert!(next.stderr.contains("1 earlier run not yet ended"), "{}", next.stderr);
 }

@@ -23,7 +23,8 @@ fn an_error_points_at_the_word_and_says_the_rule() {
         ("every 5 seconds", "seconds", "\"minutes\""),
         ("every day 09:00;", ";", "the end"),
         ("every día 09:00", "día", "a number"),
-        ("0 9 * * *", "0", "1 to 31"),
+        ("0 of month 09:00", "0", "1 to 31"),
+        ("0 9 * * *", "0 9 * * *", "cron"),
     ] {
         let error = text.parse::<Schedule>().unwrap_err();
         let (message, position) = (error.to_string(), text.find(word).unwrap() + 1);

@@ -36,11 +36,14 @@ impl Entry {
         if let Some(id) = params.0.keys().find(|id| known.iter().all(|it| it.param_id != **id)) {
             let ids: Vec<_> =
                 known.iter().filter(|it| !it.deprecated).map(|it| &*it.param_id).collect();
-            return Err(invalid(format_args!(
-                "params.{} is no parameter of {source}, which has {}",
-                excerpt(id),
-                if ids.is_empty() { "none".into() } else { ids.join(", ") }
-            )));
+            let id = excerpt(id);
+            let distances = ids.iter().map(|known| (strsim::osa_distance(id, known), known));
+            let way_out = match distances.min() {
+                Some((..=2, near)) => format!("; did you mean {near}?"),
+                Some(_) => format!(", which has {}", ids.join(", ")),
+                None => ", which has none".into(),
+            };
+            return Err(invalid(format_args!("params.{id} is no parameter of {source}{way_out}")));
         }
         let is_missing = |it: &&DataSourceParameter| {
             let is_blank =
@@ -70,7 +73,7 @@ impl Entry {
             let differs = |old| meaning(parameter, old) != meaning(parameter, params);
             if parameter.immutable && previous.is_some_and(differs) {
                 return Err(invalid(format_args!(
-                    "params.{id} is immutable; send it as it is, or create another config"
+                    "params.{id} is immutable; send it as it is, or put another config in the place of this one"
                 )));
             }
         }

@@ -129,11 +129,13 @@ impl Service {
             }
             txn.save_config(&config);
             if txn.commit_under(lease).await? {
-                tracing::info!(
-                    run = run.run.name,
-                    state = run.run.state().as_str_name(),
-                    "{text:?}"
-                );
+                let (name, state) = (&run.run.name, run.run.state());
+                match state {
+                    TransferState::Failed => {
+                        tracing::warn!(run = name, state = "FAILED", "{text:?}")
+                    }
+                    _ => tracing::info!(run = name, state = state.as_str_name(), "{text:?}"),
+                }
                 break;
             }
         }

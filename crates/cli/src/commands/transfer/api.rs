@@ -122,11 +122,13 @@ impl Api {
         named.retain(|config| !wanted.is_empty() && config.display_name == wanted);
         match &named[..] {
             [only] => Ok(get(only.name.clone()).await?),
-            [] => bail!(
-                "there is no transfer config {wanted:?} in {} ({}); `rowonce transfer ls` lists them",
-                self.destination,
-                self.parent
-            ),
+            [] => bail!(Status::new(
+                Code::NotFound,
+                format_args!(
+                    "there is no transfer config {wanted:?} in {} ({}); `rowonce transfer ls` lists them",
+                    self.destination, self.parent
+                )
+            )),
             [a, b, ..] => Err(anyhow!(
                 "{} configs are named {wanted:?}, such as {} and {}; give an id",
                 named.len(),

@@ -1,8 +1,9 @@
 //! `rowonce transfer create`, `ls`, `show`, `update` and `rm`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use prost_types::FieldMask;
 use prost_types::value::Kind;
+use rowonce::{Code, Status};
 use rowonce_api::name::last_id;
 use rowonce_api::reflect::to_json;
 use rowonce_transfer::Transfers;
@@ -60,17 +61,21 @@ pub(super) async fn create(api: &Api, mut args: Create) -> Result<()> {
         ..TransferConfig::default()
     };
     args.fields.apply(&mut config);
+    check_twins(api, &config).await?;
     let request = CreateTransferConfigRequest {
         parent: format!("{}/locations/{}", api.parent, args.location.as_deref().unwrap_or("-")),
         transfer_config: Some(config),
         authorization_code: args.fields.authorization_code.unwrap_or_default(),
         ..<_>::default()
     };
-    let config: TransferConfig = api.ask(request).await?;
+    let config: TransferConfig = api.ask(request).await.map_err(as_usage)?;
     output::note(format_args!("Created a transfer to {} in {}", dataset(&config), api.destination));
     if config.next_run_time.is_some() {
-        let is_served = matches!(api.home, Home::Server(_));
-        let condition = if is_served { "" } else { "; scheduled runs need `rowonce serve`" };
+        let condition = match (&api.home, &config.data_source_id[..]) {
+            (Home::Server(_), _) => "",
+            (_, "local_files") => "; scheduled runs need `rowonce serve --files-root DIR`",
+            _ => "; scheduled runs need `rowonce serve`",
+        };
         output::note(format_args!(
             "Its first run is due at {}{condition}",
             time_text(config.next_run_time)
@@ -105,18 +110,18 @@ pub(super) async fn update(api: &Api, Update { config, unset, fields }: Update) 
         authorization_code: fields.authorization_code.unwrap_or_default(),
         ..<_>::default()
     };
-    print(api, &api.ask(request).await?)
+    print(api, &api.ask(request).await.map_err(as_usage)?)
 }
 
 pub(super) async fn show(api: &Api, config: &str) -> Result<()> {
     print(api, &api.config(config).await?)
 }
 
-pub(super) async fn remove(api: &Api, config: &str) -> Result<()> {
+/// Returns its name.
+pub(super) async fn remove(api: &Api, config: &str) -> Result<String> {
     let name = api.config(config).await?.name;
     api.ask::<_, ()>(DeleteTransferConfigRequest { name: name.clone() }).await?;
-    output::note(format_args!("Deleted {name}, with its runs and logs; its tables stay"));
-    Ok(())
+    Ok(name)
 }
 
 pub(super) async fn list(api: &Api, sources: Vec<String>) -> Result<()> {
@@ -125,7 +130,10 @@ pub(super) async fn list(api: &Api, sources: Vec<String>) -> Result<()> {
         return print_json_list(&configs);
     }
     if configs.is_empty() {
-        output::note("No configs; `rowonce transfer create SOURCE DATASET` makes one");
+        let place = &api.destination;
+        output::note(format_args!(
+            "No configs at {place}; `rowonce transfer create SOURCE DATASET` makes one"
+        ));
         return Ok(());
     }
     let row = |it: &TransferConfig| {
@@ -159,6 +167,41 @@ fn print(api: &Api, config: &TransferConfig) -> Result<()> {
     let params = params.as_object().into_iter().flatten();
     let params = params.map(|(id, value)| (format!("params.{id}"), value.to_string()));
     print_facts(facts.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(params))
+}
+
+/// Each config loads its files for itself, so a command that is run twice would double the rows.
+async fn check_twins(api: &Api, new: &TransferConfig) -> Result<()> {
+    let params = |it: &TransferConfig| it.params.clone().unwrap_or_default().fields;
+    let new_params = params(new);
+    for old in api.configs(&[]).await? {
+        // Secrets are not among the stored parameters.
+        let does_the_same = (&old.data_source_id, &old.destination)
+            == (&new.data_source_id, &new.destination)
+            && params(&old).iter().all(|(id, value)| new_params.get(id) == Some(value));
+        let (id, name) = (last_id(&old.name), &old.display_name);
+        match (does_the_same, *name == new.display_name) {
+            (true, true) => bail!(
+                "the config {id} is named {name:?} and does the same, so each row would be loaded \
+                 twice; `rowonce transfer update {id}` changes it, and another --name makes a second one"
+            ),
+            (true, false) => output::note(format_args!(
+                "warning: the config {id} loads the same into the same tables; `rowonce transfer rm {id}` removes it"
+            )),
+            (false, true) if !name.is_empty() => output::note(format_args!(
+                "warning: the config {id} is named {name:?} too, so both now go by their ids; \
+                 `rowonce transfer rm {id}` removes it"
+            )),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn as_usage(status: Status) -> anyhow::Error {
+    match status.code() {
+        Code::InvalidArgument => Usage(status.message).into(),
+        _ => status.into(),
+    }
 }
 
 /// The schedule in words, and its bounds.

@@ -6,13 +6,15 @@ mod fields;
 mod runs;
 mod settings;
 mod sources;
+mod wait;
 
 use anyhow::Result;
 use api::Api;
 use jiff::Timestamp;
 use prost::Name;
+use rowonce::{Code, Status};
 use rowonce_api::reflect::to_json;
-use serde_json::Value;
+use serde_json::{Value, json};
 pub(crate) use settings::Settings;
 
 use crate::global::Global;
@@ -49,7 +51,13 @@ enum Command {
     Update(configs::Update),
     /// Delete a config with its runs, or only the run that is named. Tables stay
     #[command(alias = "delete")]
-    Rm(Target),
+    Rm {
+        #[command(flatten)]
+        target: Target,
+        /// Succeed if it does not exist
+        #[arg(long, short)]
+        force: bool,
+    },
     /// Start a run now, or a backfill
     Run(runs::Start),
     /// List a config's runs, the latest first
@@ -75,20 +83,48 @@ pub(crate) async fn run(Args { command, settings }: Args, global: &Global) -> Re
         Command::Sources { source } => sources::show(api, source).await,
         Command::Create(args) => configs::create(api, args).await,
         Command::Ls { source } => configs::list(api, source).await,
-        Command::Show(Target { config, run }) if run.is_none() && !config.contains("/runs/") => {
-            configs::show(api, &config).await
-        }
+        Command::Show(target) if target.is_config() => configs::show(api, &target.config).await,
         Command::Show(Target { config, run }) => runs::show(api, &config, run).await,
         Command::Update(args) => configs::update(api, args).await,
-        Command::Rm(Target { config, run }) if run.is_none() && !config.contains("/runs/") => {
-            configs::remove(api, &config).await
-        }
-        Command::Rm(Target { config, run }) => runs::remove(api, &config, run).await,
+        Command::Rm { target, force } => remove(api, target, force).await,
         Command::Run(args) => runs::start(api, args).await,
         Command::Runs(args) => runs::list(api, args).await,
         Command::Logs(args) => runs::logs(api, args).await,
         Command::Cancel(Target { config, run }) => runs::cancel(api, &config, run).await,
     }
+}
+
+impl Target {
+    fn is_config(&self) -> bool {
+        self.run.is_none() && !self.config.contains("/runs/")
+    }
+}
+
+async fn remove(api: &Api, target: Target, force: bool) -> Result<()> {
+    let outcome = match target.is_config() {
+        true => configs::remove(api, &target.config).await,
+        false => runs::remove(api, &target.config, target.run.clone()).await,
+    };
+    let is_missing = |error: &anyhow::Error| {
+        error.downcast_ref().is_some_and(|it: &Status| it.code() == Code::NotFound)
+    };
+    let name = match outcome {
+        Err(error) if force && is_missing(&error) => None,
+        outcome => Some(outcome?),
+    };
+    output::line(match (api.is_json, name) {
+        (true, name) => {
+            json!({"name": name, "destination": api.destination, "removed": name.is_some()})
+                .to_string()
+        }
+        (false, Some(name)) if target.is_config() => {
+            format!("Removed {name}, with its runs and logs; its tables stay")
+        }
+        (false, Some(name)) => format!("Removed {name}"),
+        (false, None) => {
+            format!("There was no {}", output::printable(&target.run.unwrap_or(target.config)))
+        }
+    })
 }
 
 /// As the REST API writes it.

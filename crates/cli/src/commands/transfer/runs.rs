@@ -1,7 +1,5 @@
 //! `rowonce transfer run`, `runs`, `logs` and `cancel`
 
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use rowonce::Code;
@@ -15,15 +13,14 @@ use rowonce_wire::transfer::{
     StartManualTransferRunsRequest, StartManualTransferRunsResponse, TransferMessage, TransferRun,
     TransferState,
 };
-use tokio::sync::watch;
 
 use super::api::Home;
+use super::wait::finish;
 use super::{Api, print_facts, print_grid, print_json, print_json_list, proto_time, time_text};
 use crate::time::instant;
 use crate::{output, signal};
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
-const ACTIVE: [TransferState; 2] = [TransferState::Pending, TransferState::Running];
+pub(super) const ACTIVE: [TransferState; 2] = [TransferState::Pending, TransferState::Running];
 
 #[derive(clap::Args)]
 pub(super) struct Start {
@@ -88,11 +85,20 @@ pub(super) async fn start(api: &Api, args: Start) -> Result<()> {
             end_time: Some(or_now(args.end_time)),
         }),
     };
+    let earlier = runs_of(api, &parent, &ACTIVE, false, usize::MAX).await?;
     let StartManualTransferRunsResponse { mut runs } =
         api.ask(StartManualTransferRunsRequest { parent, time: Some(time) }).await?;
     ensure!(!runs.is_empty(), "the schedule has no run between those times; widen them");
     let count = output::count(runs.len() as u64, "run");
     output::note(format_args!("Queued {count} into {}", api.destination));
+    if let Some(first) = earlier.last() {
+        let (id, count) =
+            (last_id(&first.name), output::count(earlier.len() as u64, "earlier run"));
+        output::note(format_args!(
+            "The config has {count} not yet ended; `rowonce transfer logs {} {id}` shows how far the oldest is",
+            last_id(first.name.split("/runs/").next().unwrap_or_default())
+        ));
+    }
     if args.wait {
         runs = finish(api, &runs, stop).await?;
     } else if matches!(api.home, Home::Store(_)) {
@@ -144,7 +150,8 @@ pub(super) async fn logs(api: &Api, args: Logs) -> Result<()> {
     }
 }
 
-pub(super) async fn remove(api: &Api, config: &str, run: Option<String>) -> Result<()> {
+/// Returns its name.
+pub(super) async fn remove(api: &Api, config: &str, run: Option<String>) -> Result<String> {
     let name = name_of(api, config, run).await?;
     if get(api, &name).await?.state() == TransferState::Running {
         // With no server, nobody else would stop it.
@@ -152,8 +159,7 @@ pub(super) async fn remove(api: &Api, config: &str, run: Option<String>) -> Resu
         finish(api, &[run], signal::stop()?).await?;
     }
     api.ask::<_, ()>(DeleteTransferRunRequest { name: name.clone() }).await?;
-    output::note(format_args!("Deleted {name}"));
-    Ok(())
+    Ok(name)
 }
 
 pub(super) async fn cancel(api: &Api, config: &str, run: Option<String>) -> Result<()> {
@@ -176,64 +182,10 @@ pub(super) async fn cancel(api: &Api, config: &str, run: Option<String>) -> Resu
     let (running, mut runs): (Vec<_>, _) =
         runs.into_iter().partition(|run: &TransferRun| run.state() == TransferState::Running);
     runs.extend(finish(api, &running, signal::stop()?).await?);
+    if runs.is_empty() && !api.is_json {
+        return output::line("No run was pending or running");
+    }
     print(api, &runs)
-}
-
-/// Does the runs, unless another process does, and prints their logs as they end.
-async fn finish(
-    api: &Api,
-    runs: &[TransferRun],
-    stop: impl Future<Output = ()>,
-) -> Result<Vec<TransferRun>> {
-    let (names, is_over) = (runs.iter().map(|run| run.name.clone()), watch::Sender::new(false));
-    let names: Vec<_> = names.collect();
-    let watching = async {
-        let mut ended = Vec::new();
-        for name in &names {
-            ended.push(await_end(api, name, is_over.subscribe()).await?);
-            messages(api, name, &[]).await?.iter().for_each(|it| output::note(line(it)));
-        }
-        Ok(ended)
-    };
-    match &api.home {
-        Home::Store(transfers) => {
-            let working = async {
-                let outcome = transfers.finish(&names, stop).await;
-                is_over.send_replace(true);
-                outcome
-            };
-            let (worked, ended) = tokio::join!(working, watching);
-            worked.map_err(Into::into).and(ended)
-        }
-        Home::Server(_) => tokio::select! {
-            ended = watching => ended,
-            () = stop => bail!("the server goes on; `rowonce transfer cancel` stops its runs"),
-        },
-    }
-}
-
-async fn await_end(
-    api: &Api,
-    name: &str,
-    mut is_over: watch::Receiver<bool>,
-) -> Result<TransferRun> {
-    let mut answered_at = Instant::now();
-    loop {
-        let is_last_look = *is_over.borrow_and_update();
-        match get(api, name).await {
-            Ok(run) if !ACTIVE.contains(&run.state()) => return Ok(run),
-            Ok(_) => answered_at = Instant::now(),
-            Err(it) if it.code() == Code::Unavailable && answered_at.elapsed() < api.retry_for => {}
-            Err(status) => return Err(status.into()),
-        }
-        ensure!(
-            !is_last_look,
-            "stopped before run {} has ended; the next `transfer run --wait` or `serve` goes on \
-             with it, and `transfer cancel` ends it",
-            last_id(name)
-        );
-        tokio::time::timeout(LOOK_EVERY, is_over.changed()).await.ok();
-    }
 }
 
 /// A run's resource name may stand in the config's place.
@@ -253,7 +205,7 @@ async fn name_of(api: &Api, config: &str, run: Option<String>) -> Result<String>
     Ok(latest.context("no run has begun; `rowonce transfer run CONFIG --wait` does one")?.name)
 }
 
-async fn get(api: &Api, name: &str) -> Result<TransferRun, rowonce::Status> {
+pub(super) async fn get(api: &Api, name: &str) -> Result<TransferRun, rowonce::Status> {
     api.ask(GetTransferRunRequest { name: name.into() }).await
 }
 
@@ -275,7 +227,11 @@ async fn runs_of(
     Ok(api.list(limit, request, open).await?)
 }
 
-async fn messages(api: &Api, run: &str, of: &[MessageSeverity]) -> Result<Vec<TransferMessage>> {
+pub(super) async fn messages(
+    api: &Api,
+    run: &str,
+    of: &[MessageSeverity],
+) -> Result<Vec<TransferMessage>, rowonce::Status> {
     let request = |page_token| ListTransferLogsRequest {
         parent: run.into(),
         message_types: of.iter().map(|&severity| severity.into()).collect(),
@@ -283,7 +239,7 @@ async fn messages(api: &Api, run: &str, of: &[MessageSeverity]) -> Result<Vec<Tr
         page_size: 0,
     };
     let open = |it: ListTransferLogsResponse| (it.transfer_messages, it.next_page_token);
-    Ok(api.list(usize::MAX, request, open).await?)
+    api.list(usize::MAX, request, open).await
 }
 
 fn print(api: &Api, runs: &[TransferRun]) -> Result<()> {
@@ -291,7 +247,7 @@ fn print(api: &Api, runs: &[TransferRun]) -> Result<()> {
         return print_json_list(runs);
     }
     if runs.is_empty() {
-        output::note("No such runs");
+        output::note("No such runs; `rowonce transfer run CONFIG --wait` does one");
         return Ok(());
     }
     let row = |it: &TransferRun| {
@@ -301,7 +257,7 @@ fn print(api: &Api, runs: &[TransferRun]) -> Result<()> {
     print_grid(["run", "run time", "state", "ended", "error"], runs.iter().map(row))
 }
 
-fn line(message: &TransferMessage) -> String {
+pub(super) fn line(message: &TransferMessage) -> String {
     let (time, severity) = (time_text(message.message_time), message.severity().as_str_name());
     format!("{time} {severity:7} {}", message.message_text)
 }

@@ -22,7 +22,7 @@ pub(super) fn bucket(service: Service) -> DataSource {
     let secret = text("secret_access_key", "Secret access key", "That key's secret.");
     match service {
         Service::CloudStorage => source(
-            describe("google_cloud_storage", "Google Cloud Storage", "Loads objects.", 15),
+            describe("google_cloud_storage", "Google Cloud Storage", "Loads a bucket's files.", 15),
             vec![
                 path("gs://BUCKET/PATH, where * never crosses a slash."),
                 endpoint,
@@ -32,7 +32,12 @@ pub(super) fn bucket(service: Service) -> DataSource {
             &GOOGLE_DISPOSITIONS,
         ),
         Service::S3 => source(
-            describe("amazon_s3", "Amazon S3", "Loads objects.", 60),
+            describe(
+                "amazon_s3",
+                "Amazon S3",
+                "Loads the files of an S3 or compatible bucket.",
+                60,
+            ),
             vec![
                 path("s3://BUCKET/PATH, where a lone * crosses slashes."),
                 required(key_id),
@@ -51,7 +56,7 @@ pub(super) fn bucket(service: Service) -> DataSource {
             &JOB_DISPOSITIONS,
         ),
         Service::Azure => source(
-            describe("azure_blob_storage", "Azure Blob Storage", "Loads blobs.", 60),
+            describe("azure_blob_storage", "Azure Blob Storage", "Loads a container's files.", 60),
             vec![
                 shaped(
                     required(text("storage_account", "Storage account", "The account's name.")),
@@ -107,7 +112,8 @@ fn source(described: DataSource, own: Vec<Parameter>, dispositions: &[&str]) -> 
 }
 
 fn of_csv() -> [Parameter; 15] {
-    let format = |id, name| text(id, name, "In format elements, such as DD.MM.YYYY.");
+    let format =
+        |id, name, example| text(id, name, &format!("In format elements, such as {example}."));
     let matching = text("source_column_match", "Column match", "How fields find their columns.");
     [
         text(
@@ -125,10 +131,10 @@ fn of_csv() -> [Parameter; 15] {
         text("null_marker", "Null marker", "A field that means NULL."),
         parameter("null_markers", Type::List, "Null markers", "Several such fields."),
         text("time_zone", "Time zone", "That of a TIMESTAMP which names none."),
-        format("date_format", "Date format"),
-        format("datetime_format", "Datetime format"),
-        format("time_format", "Time format"),
-        format("timestamp_format", "Timestamp format"),
+        format("date_format", "Date format", "DD.MM.YYYY"),
+        format("datetime_format", "Datetime format", "DD.MM.YYYY HH24:MI"),
+        format("time_format", "Time format", "HH24.MI.SS"),
+        format("timestamp_format", "Timestamp format", "DD.MM.YYYY HH24:MI"),
     ]
 }
 

@@ -79,7 +79,7 @@ fn a_file_from_windows_means_the_same() {
     for content in [text.into_bytes(), windows.into_bytes(), wide] {
         assert_eq!(declare(content).unwrap().metadata().display_name, "Grüße");
     }
-    assert!(declare(b"# Gr\xfc\xdfe").err().unwrap().contains("not UTF-8"));
+    assert!(declare(b"# Gr\xfc\xdfe").err().unwrap().contains("neither UTF-8 nor UTF-16; save"));
 }
 
 #[tokio::test]
