@@ -11,8 +11,8 @@ function state(page, text) {
   return page.locator(".title .badge").getByText(text, { exact: true }).waitFor();
 }
 
-browsed("a stream and its backfills start and stop", { postgres: true }, async (site, page) => {
-  const { link, button, row } = controls(page);
+/** With the calls that the empty page offers. It ends on the stream's page. */
+async function createStream(site, page) {
   await site.sql(`${TABLES} CREATE PUBLICATION shop FOR ALL TABLES`);
   await site.sql("SELECT pg_create_logical_replication_slot('shop', 'pgoutput')");
   await page.goto("/console/replication");
@@ -22,8 +22,13 @@ browsed("a stream and its backfills start and stop", { postgres: true }, async (
   const login = JSON.stringify({ hostname, port, username, password, database: pathname.slice(1) });
   const calls = await page.locator("details .command code").textContent();
   await site.shell(calls.replace(/\{"hostname".*?\}/, login));
-  await link("Shop").click();
+  await controls(page).link("Shop").click();
   await state(page, "Not started");
+}
+
+browsed("a stream and its backfills start and stop", { postgres: true }, async (site, page) => {
+  const { link, button, row } = controls(page);
+  await createStream(site, page);
 
   await site.sql("DROP PUBLICATION shop");
   await button("Start").click();
@@ -58,6 +63,29 @@ browsed("a stream and its backfills start and stop", { postgres: true }, async (
   await row("public.orders").getByText("Stopped").waitFor();
   await link("public.orders").click();
   await site.figure("Rows", /^26$/);
+});
+
+browsed("a stream that has lost its slot is recovered", { postgres: true }, async (site, page) => {
+  const { button, row } = controls(page);
+  await createStream(site, page);
+  await button("Start").click();
+  await row("public.orders").getByText("Completed").waitFor();
+  await button("Stop").click();
+  await state(page, "Paused");
+  await site.sql(`DO $$ BEGIN
+    WHILE (SELECT active FROM pg_replication_slots WHERE slot_name = 'shop') LOOP
+      PERFORM pg_sleep(0.02);
+    END LOOP;
+    PERFORM pg_drop_replication_slot('shop');
+  END $$`);
+  await site.sql("INSERT INTO orders VALUES (26, 'pot')");
+  await site.sql("SELECT pg_create_logical_replication_slot('shop', 'pgoutput')");
+
+  await button("Start").click();
+  await state(page, "Failed permanently");
+  await site.look("stream-failed");
+  await button("Recover").click();
+  await state(page, "Running");
 });
 
 browsed("a command's stream shows its lag", { postgres: true }, async (site, page) => {

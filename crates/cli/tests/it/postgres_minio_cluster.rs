@@ -398,3 +398,34 @@ fn a_node_says_that_it_is_cut_off_and_comes_back_by_itself() {
     link.heal();
     until("service returns", || answers(datasets, " 200 ") && answers("/healthz", " 200 "));
 }
+
+#[test]
+fn the_console_of_one_node_takes_the_session_and_shows_the_work_of_another() {
+    let cluster = Cluster::new();
+    cluster.folder.write("token", "secret");
+    cluster.folder.write("a.csv", "item\nrooibos\n");
+    let [a, b] = ["a", "b"].map(|name| {
+        let mut serve = cluster.serve(name);
+        serve.args(["--token-file", "token", "--files-root", "."]);
+        cluster.start(name, serve)
+    });
+    let own_form = "Host: localhost:1\r\nOrigin: http://localhost:1";
+    let (_, signed_in) = crate::serve::http(&a, "POST /", own_form, "token=secret");
+    let cookie = signed_in.lines().find_map(|line| line.strip_prefix("set-cookie: ")).unwrap();
+    let headers = format!("{own_form}\r\nCookie: {}", cookie.split(';').next().unwrap());
+
+    let config = cluster.folder.ok(&format!(
+        "transfer create local_files d --on-demand -p data_path=a.csv -p skip_leading_rows=1 \
+         -p destination_table_name_template=t --to {} --token-file token",
+        a.url
+    ));
+    let run_now = format!("POST /console/transfer?name={}", config.trim());
+    assert_eq!(crate::serve::http(&b, &run_now, &headers, "action=run").0, 303);
+    for node in [&a, &b] {
+        let get = |path: &str| crate::serve::http(node, &format!("GET {path}"), &headers, "");
+        until("the row shows", || get("/console/table?name=d.t").1.contains("rooibos"));
+        for section in ["/", "/console/replication", "/console/groups", "/console/transfers"] {
+            assert_eq!(get(section).0, 200, "{section}");
+        }
+    }
+}
