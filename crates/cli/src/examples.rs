@@ -48,9 +48,9 @@ const EXAMPLES: &[&str] = &[
     "serve --ephemeral --listen 127.0.0.1:0",
     "serve --store postgres://rowonce@db/rowonce --bucket s3://acme/rowonce",
     "selftest scratch --endpoint bigquery --project acme",
-    "completions bash > ~/.local/share/bash-completion/completions/rowonce",
-    "completions zsh > ~/.zfunc/_rowonce",
-    "completions fish > ~/.config/fish/completions/rowonce.fish",
+    "completions bash > rowonce.bash",
+    "completions zsh > _rowonce",
+    "completions fish > rowonce.fish",
 ];
 
 pub(crate) fn add_to(program: Command) -> Command {

@@ -57,7 +57,9 @@ impl Column {
                 return Err(refuse("lies inside an array, which a predicate cannot look into"));
             }
             let field = fields.iter().find(|field| fold_name(&field.name) == name);
-            let field = field.ok_or_else(|| refuse("is not a column of the table"))?;
+            let field = field.ok_or_else(|| {
+                refuse("is not a column of the table; check its name, or put a text in 'quotes'")
+            })?;
             fields = field.kind.fields();
             path.push(field.name.clone());
             last = Some(field);
