@@ -1,5 +1,7 @@
 //! What a stream requires of its database, and whether that is met.
 
+#![cfg_attr(not(any(feature = "mysql", feature = "postgres")), allow(dead_code))]
+
 /// How many tables a message names.
 const MAX_NAMED: usize = 10;
 
