@@ -170,13 +170,12 @@ async fn call(
 
 fn choose(mut objects: Vec<Listed>, wanted: &str) -> Result<Listed> {
     let is_copy = |it: &Listed| it.copy == wanted || it.copy.ends_with(&format!(".{wanted}"));
-    let is_exact =
-        |it: &Listed| it.id == wanted || it.table == wanted || wanted.contains('.') && is_copy(it);
+    let is_exact = |it: &Listed| it.id == wanted || it.table == wanted;
     match objects.iter().any(is_exact) {
         true => objects.retain(is_exact),
-        false => {
-            objects.retain(|it| it.table.split_once('.').is_some_and(|(_, name)| name == wanted))
-        }
+        false => objects.retain(|it| {
+            is_copy(it) || it.table.split_once('.').is_some_and(|(_, name)| name == wanted)
+        }),
     }
     match &objects[..] {
         [] => bail!("no stream has a table {wanted}; `rowonce objects ls` lists them"),

@@ -139,13 +139,17 @@ impl Database {
     }
 
     /// A mistyped exclusion would copy what was meant to stay out.
-    pub(crate) async fn check_exclusions(&self, particulars: &Particulars) -> Result<()> {
+    pub(crate) async fn check_exclusions(
+        &self,
+        particulars: &Particulars,
+        is_new: impl Fn(&Pattern) -> bool,
+    ) -> Result<()> {
         let mut unfiltered = self.clone();
         let mut exclusions = std::mem::take(&mut unfiltered.spec.selection.exclude);
         let parts = |it: &Pattern| {
             [&it.schema, &it.table].into_iter().chain(&it.columns).cloned().collect::<Vec<_>>()
         };
-        exclusions.retain(|it| parts(it).iter().all(|part| !part.contains('*')));
+        exclusions.retain(|it| is_new(it) && parts(it).iter().all(|part| !part.contains('*')));
         if exclusions.is_empty() {
             return Ok(());
         }

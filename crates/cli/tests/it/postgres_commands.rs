@@ -174,10 +174,14 @@ fn what_is_excluded_stays_out_or_the_mistake_is_named() {
     database.sql("CREATE TABLE other (id int PRIMARY KEY)");
     let narrowed = run("--include other");
     assert!(narrowed.stderr.contains("public.orders is no longer selected"), "{}", narrowed.stderr);
+    run("--reselect --append-only").fails(1, &["cannot change"]);
+    run("--reselect --exclude public.orders.NOTE").fails(2, &["names nothing"]);
     run("").fails(2, &["--reselect"]);
     assert_eq!(database.copy_of("orders", "")[0].get("note"), None);
-    run("--reselect").success();
-    run("").success();
+    run("--reselect --exclude other").success();
+    let widened = run("");
+    assert!(widened.stderr.contains("other is no longer excluded"), "{}", widened.stderr);
+    widened.success();
     assert_eq!(database.folder.column("d.public_orders", "note")[..2], ["a", "b"]);
 }
 

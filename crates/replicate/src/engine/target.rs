@@ -182,9 +182,9 @@ pub(super) fn check_origin(context: &Context, found: &Described, object: &Object
     let origin = found.settings.get("labels").and_then(|labels| labels[ORIGIN].as_str());
     match origin {
         _ if metadata_of(found).is_none() => refuse("exists, and was not made for replication"),
-        Some(origin) if origin != own && !is_known => {
-            refuse("is the copy of another table or database")
-        }
+        Some(origin) if origin != own && !is_known => refuse(
+            "is the copy of another table or database, or of this one under another host name",
+        ),
         _ if Mode::of_copy(found) != Some(mode) => refuse("was made for the other write mode"),
         origin => Ok(origin.is_some()),
     }

@@ -50,7 +50,7 @@ pub(crate) struct Args {
     #[arg(num_args = 0..=1, default_missing_value = "next")]
     recover: Option<Start>,
 
-    /// Copy columns that the last run excluded, and this one does not
+    /// Copy columns that an earlier run excluded, and this one does not
     #[arg(long)]
     reselect: bool,
 
@@ -100,7 +100,7 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
     // A stream that has run is retried through whatever is wrong now.
     if replicator.state().stream().await?.is_none() {
         checks::require(&source.check().await)?;
-        database.check_exclusions(&args.particulars).await?;
+        database.check_exclusions(&args.particulars, |_| true).await?;
         let tables = source.tables().await?;
         history::check_rivals(&database, &tables, &store, &client).await?;
         ensure!(
@@ -108,7 +108,14 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<()> {
             "{place} has no table to replicate; check the URL, --include and the user's rights"
         );
     }
-    history::check_selection(&database, replicator.state(), &store, args.reselect).await?;
+    history::check_selection(
+        &database,
+        &args.particulars,
+        replicator.state(),
+        &store,
+        args.reselect,
+    )
+    .await?;
     if let Some(start) = &args.recover {
         replicator.position(start).await?;
     }
