@@ -7,6 +7,7 @@
 mod api;
 mod catalog;
 mod engine;
+mod likeness;
 mod name;
 mod scheduler;
 mod service;
@@ -16,4 +17,5 @@ mod store;
 mod time;
 
 pub use engine::Webhook;
+pub use likeness::Likeness;
 pub use service::{Options, Transfers};

@@ -125,3 +125,19 @@ fn a_refused_form_comes_back_without_its_secret() {
         assert!(page.contains(&format!("“{label}” is required.")), "{label}: {page}");
     }
 }
+
+#[test]
+fn a_form_that_is_sent_twice_makes_one_transfer() {
+    let folder = Folder::new();
+    let server = folder.serve_with("--files-root .");
+    let form = "action=save&display_name=n&destination_dataset_id=d&params.data_path=a.csv\
+                &params.destination_table_name_template=t";
+    let send = || http(&server, "POST /console/transfers/form?source=local_files", OWN_FORM, form);
+    let (status, page) = send();
+    assert_eq!(status, 303, "{page}");
+    assert!(send().1.contains("rows could be loaded twice"));
+    assert_eq!(
+        folder.json(&format!("transfer ls --to {}", server.url)).as_array().unwrap().len(),
+        1
+    );
+}

@@ -141,8 +141,8 @@ fn parameters_come_from_flags_files_and_json_and_secrets_are_never_printed() {
     folder.run("transfer update db -p sesame").fails(2, &["KEY=VALUE"]);
     folder.run("transfer update db").fails(2, &["something to change"]);
     folder.run("transfer show nope").fails(1, &["no transfer config", "transfer ls"]);
-    let second = folder.run(create);
-    assert!(second.stderr.contains("is named \"db\" too"), "{}", second.stderr);
+    let second = folder.run(&create.replace("shop", "other"));
+    assert!(second.stderr.contains("has this name too"), "{}", second.stderr);
     folder.run("transfer rm db").fails(1, &["2 configs", "give an id"]);
 }
 
@@ -151,11 +151,17 @@ fn a_config_that_would_load_the_same_rows_is_refused_or_pointed_out() {
     let folder = with_file("id\n1\n");
     let first = folder.run(CREATE);
     assert!(first.stderr.contains("`rowonce serve --files-root DIR`"), "{}", first.stderr);
-    folder.run(CREATE).fails(1, &["each row would be loaded twice", "transfer update"]);
+    for twin in [CREATE.into(), CREATE.replace("-p skip_leading_rows=1", "")] {
+        folder.run(&twin).fails(1, &["could be loaded twice", "transfer update"]);
+    }
     assert_eq!(folder.json("transfer ls").as_array().unwrap().len(), 1);
 
     let renamed = folder.run(&CREATE.replace("--name orders", "--name again"));
-    assert!(renamed.stderr.contains("loads the same into the same tables"), "{}", renamed.stderr);
+    assert!(
+        renamed.stderr.contains("seems to load the same into the same tables"),
+        "{}",
+        renamed.stderr
+    );
     renamed.success();
     let other = folder.run(&CREATE.replace("orders", "sales"));
     assert!(!other.stderr.contains("warning"), "{}", other.stderr);

@@ -6,7 +6,7 @@ use prost_types::value::Kind;
 use rowonce::{Code, Status};
 use rowonce_api::name::last_id;
 use rowonce_api::reflect::to_json;
-use rowonce_transfer::Transfers;
+use rowonce_transfer::{Likeness, Transfers};
 use rowonce_wire::transfer::transfer_config::Destination;
 use rowonce_wire::transfer::{
     CreateTransferConfigRequest, DeleteTransferConfigRequest, ScheduleOptions, TransferConfig,
@@ -169,30 +169,22 @@ fn print(api: &Api, config: &TransferConfig) -> Result<()> {
     print_facts(facts.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(params))
 }
 
-/// Each config loads its files for itself, so a command that is run twice would double the rows.
 async fn check_twins(api: &Api, new: &TransferConfig) -> Result<()> {
-    let params = |it: &TransferConfig| it.params.clone().unwrap_or_default().fields;
-    let new_params = params(new);
     for old in api.configs(&[]).await? {
-        // Secrets are not among the stored parameters.
-        let does_the_same = (&old.data_source_id, &old.destination)
-            == (&new.data_source_id, &new.destination)
-            && params(&old).iter().all(|(id, value)| new_params.get(id) == Some(value));
-        let (id, name) = (last_id(&old.name), &old.display_name);
-        match (does_the_same, *name == new.display_name) {
-            (true, true) => bail!(
-                "the config {id} is named {name:?} and does the same, so each row would be loaded \
-                 twice; `rowonce transfer update {id}` changes it, and another --name makes a second one"
+        let id = last_id(&old.name);
+        let doubt = match Likeness::of(&old, new) {
+            Some(Likeness::Twin) => bail!(
+                "the config {id} has the same name, source and dataset, and with both, rows could \
+                 be loaded twice; change it by `rowonce transfer update {id}`, remove it by \
+                 `rowonce transfer rm {id}`, or give this one another --name"
             ),
-            (true, false) => output::note(format_args!(
-                "warning: the config {id} loads the same into the same tables; `rowonce transfer rm {id}` removes it"
-            )),
-            (false, true) if !name.is_empty() => output::note(format_args!(
-                "warning: the config {id} is named {name:?} too, so both now go by their ids; \
-                 `rowonce transfer rm {id}` removes it"
-            )),
-            _ => {}
-        }
+            Some(Likeness::SameWork) => "seems to load the same into the same tables",
+            Some(Likeness::SameName) => "has this name too, so both now go by their ids",
+            None => continue,
+        };
+        output::note(format_args!(
+            "warning: the config {id} {doubt}; `rowonce transfer rm {id}` removes it"
+        ));
     }
     Ok(())
 }

@@ -122,7 +122,12 @@ async fn remove(api: &Api, target: Target, force: bool) -> Result<()> {
         }
         (false, Some(name)) => format!("Removed {name}"),
         (false, None) => {
-            format!("There was no {}", output::printable(&target.run.unwrap_or(target.config)))
+            format!(
+                "There was no {:?} in {} ({})",
+                target.run.unwrap_or(target.config),
+                api.destination,
+                api.parent
+            )
         }
     })
 }

@@ -4,10 +4,13 @@ use askama::Template;
 use axum::response::Response;
 use jiff::Timestamp;
 use prost_types::FieldMask;
+use rowonce_transfer::Likeness;
 use rowonce_transport::Result;
 use rowonce_wire::transfer::{
-    CreateTransferConfigRequest, TransferConfig, UpdateTransferConfigRequest,
+    CreateTransferConfigRequest, ListTransferConfigsRequest, ListTransferConfigsResponse,
+    TransferConfig, UpdateTransferConfigRequest,
 };
+use rowonce_wire::{Code, Status};
 
 use super::draft::{CODE, Draft, Fields, PATHS};
 use super::{CONFIG, LIST, SOURCES, is_on_demand, read_config, read_source, service, title};
@@ -107,6 +110,9 @@ fn previewed(run: Timestamp) -> (Time, String) {
 /// Returns the config's page.
 async fn save(visit: &Visit, config: TransferConfig) -> Result<Link> {
     let (service, is_new) = (service(visit)?, config.name.is_empty());
+    if is_new {
+        refuse_twin(visit, &config).await?;
+    }
     let (transfer_config, authorization_code) = (Some(config), visit.posted(CODE).trim().into());
     let saved: TransferConfig = if is_new {
         let parent = format!("projects/{}", visit.project);
@@ -127,4 +133,24 @@ async fn save(visit: &Visit, config: TransferConfig) -> Result<Link> {
         service.ask(request).await?
     };
     Ok(visit.link(CONFIG).with("name", saved.name))
+}
+
+async fn refuse_twin(visit: &Visit, new: &TransferConfig) -> Result<()> {
+    let mut request = ListTransferConfigsRequest {
+        parent: format!("projects/{}", visit.project),
+        data_source_ids: vec![new.data_source_id.clone()],
+        ..<_>::default()
+    };
+    loop {
+        let page: ListTransferConfigsResponse = service(visit)?.ask(request.clone()).await?;
+        if page.transfer_configs.iter().any(|old| Likeness::of(old, new) == Some(Likeness::Twin)) {
+            let problem = "a transfer with this name, source and dataset exists, and with both, \
+                           rows could be loaded twice; edit that one, or choose another name";
+            return Err(Status::new(Code::AlreadyExists, problem));
+        }
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(());
+        }
+    }
 }
