@@ -189,6 +189,11 @@ fn a_file_that_another_load_has_brought_is_pointed_out() {
     assert!(warns("d.t a.csv b.csv --dry-run"));
     assert!(warns("d.t a.csv --null-marker none"));
     assert!(!warns("d.t a.csv b.csv --replace"));
+    folder.write("empty.csv", "id\n");
+    assert!(!warns("d.t c.csv empty.csv"), "its rows were replaced");
+    assert!(warns("d.t b.csv"));
+    folder.write("d.csv", "id\n4\n");
+    assert!(!warns("d.t d.csv empty.csv"));
     folder.ok("rm d.t");
     assert!(!warns("d.t a.csv b.csv"));
 }

@@ -47,6 +47,11 @@ impl Bound {
         xxhash_rust::xxh3::xxh3_128(&content.into_iter().chain(starts).collect::<Vec<_>>())
     }
 
+    /// Whether the file of this index has anything behind its header.
+    pub fn has_records(&self, file: usize) -> bool {
+        self.0.starts[file].offset < self.0.input.file(file).source.len
+    }
+
     /// How the file of this index is read, if it is CSV.
     pub fn csv_dialect(&self, file: usize) -> Option<&CsvDialect> {
         Some(&self.0.mappings.get(file)?.as_ref()?.dialect)

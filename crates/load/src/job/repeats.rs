@@ -7,11 +7,13 @@ use rowonce_client::Checkpoints;
 use rowonce_transport::Table;
 
 use super::target::Target;
-use super::{Event, Load, run, saved};
+use super::{Event, Load, run};
 
 /// Of a load's files, only those with the lowest digests are remembered, which bounds the cost.
 const REMEMBERED_FILES: usize = 8;
 const LOOKED_UP_FILES: usize = 256;
+/// The value of each key, which is only the number of its format.
+const MARK: &[u8] = &[1];
 
 /// It is only a hint, so a failure of the checkpoints is left to the load itself to meet.
 pub(super) async fn warn(
@@ -20,7 +22,7 @@ pub(super) async fn warn(
     table: &Table,
     checkpoints: &dyn Checkpoints,
 ) {
-    if load.again {
+    if load.again || load.replace {
         return;
     }
     for (key, file) in marks(load, target, table, LOOKED_UP_FILES) {
@@ -28,7 +30,7 @@ pub(super) async fn warn(
             let (path, _) = target.input.formats().nth(file).expect("it has a digest");
             return load.tell(Event::Note(&format!(
                 "{} was loaded into this table before, with other files or options, and this load \
-                 adds its rows a second time; a load with --replace or --key does not",
+                 adds its rows again; a load with --replace or --key does not",
                 path.display()
             )));
         }
@@ -41,21 +43,35 @@ pub(super) async fn remember(
     table: &Table,
     checkpoints: &dyn Checkpoints,
 ) {
-    let (marks, value) = (marks(load, target, table, REMEMBERED_FILES), saved::encode(&()));
-    join_all(marks.iter().map(|(key, _)| checkpoints.compare_and_swap(key, None, Some(&value))))
+    if load.replace && is_watched(load) {
+        let earlier = checkpoints.list(&prefix(table)).await.unwrap_or_default();
+        join_all(earlier.iter().map(|key| checkpoints.compare_and_swap(key, Some(MARK), None)))
+            .await;
+    }
+    let marks = marks(load, target, table, REMEMBERED_FILES);
+    join_all(marks.iter().map(|(key, _)| checkpoints.compare_and_swap(key, None, Some(MARK))))
         .await;
 }
 
 /// The keys, each with the index of its file.
 fn marks(load: &Load, target: &Target, table: &Table, most: usize) -> Vec<(String, usize)> {
-    // Whoever brings open input keeps a history of its own.
-    if load.opened.is_some() || load.is_staged() || !load.key.is_empty() {
+    if !is_watched(load) {
         return Vec::new();
     }
     let mut digests: Vec<_> = target.input.digests().into_iter().zip(0..).collect();
+    digests.retain(|&(_, file)| target.bound.has_records(file));
     digests.sort_unstable();
     digests.dedup_by_key(|it| it.0);
-    let prefix = run::identity_prefix(table);
-    let mark = |(digest, file)| (format!("loaded-files/{prefix}{digest:032x}"), file);
+    let prefix = prefix(table);
+    let mark = |(digest, file)| (format!("{prefix}{digest:032x}"), file);
     digests.into_iter().take(most).map(mark).collect()
+}
+
+/// Whoever brings open input keeps a history of its own.
+fn is_watched(load: &Load) -> bool {
+    load.opened.is_none() && load.partition.is_none() && load.key.is_empty()
+}
+
+fn prefix(table: &Table) -> String {
+    format!("loaded-files/{}", run::identity_prefix(table))
 }

@@ -24,14 +24,17 @@ pub(super) async fn write(
         table = target.widen(load).await?;
     }
     let ended = match load.is_staged() {
-        true => staged::write(load, &target, &table, checkpoints).await,
-        false => fill(load, &target, &table, checkpoints).await,
+        true => staged::write(load, &target, &table, checkpoints.clone()).await,
+        false => fill(load, &target, &table, checkpoints.clone()).await,
     };
     match ended {
         Ok((Outcome::AlreadyLoaded, _)) => {
             Ok(report(target, Outcome::AlreadyLoaded, Saved::default()))
         }
-        Ok((outcome, totals)) => Ok(report(target, outcome, totals)),
+        Ok((outcome, totals)) => {
+            repeats::remember(load, &target, &table, &*checkpoints).await;
+            Ok(report(target, outcome, totals))
+        }
         Err(error) => {
             if target.existing.is_none() && !error.is_resumable() {
                 // If this fails too, an empty table is left, and the first error matters more.
@@ -55,21 +58,17 @@ pub(super) async fn fill(
     let writer =
         named_writer(load, target, table).again(load.again).atomic(checkpoints.clone()).await?;
     let saved = Saved::parse(writer.position())?;
-    let totals = match writer.committed() {
-        Some(Committed::Earlier) => return Ok((Outcome::AlreadyLoaded, saved)),
+    match writer.committed() {
+        Some(Committed::Earlier) => Ok((Outcome::AlreadyLoaded, saved)),
         Some(Committed::OnOpening) => {
             load.tell(Event::Resumed { rows: saved.written });
-            saved
+            Ok((Outcome::Loaded, saved))
         }
         None => {
             repeats::warn(load, target, table, &*checkpoints).await;
-            send(load, target, writer, saved).await?
+            Ok((Outcome::Loaded, send(load, target, writer, saved).await?))
         }
-    };
-    if totals.written > 0 {
-        repeats::remember(load, target, table, &*checkpoints).await;
     }
-    Ok((Outcome::Loaded, totals))
 }
 
 pub(super) fn named_writer(load: &Load, target: &Target, table: &Table) -> WriterBuilder<()> {
