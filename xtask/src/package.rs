@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::readme;
@@ -23,7 +23,9 @@ pub(crate) struct Args {
 enum Part {
     /// Check each crate with no feature, and with each one alone
     Features,
-    /// Install the binary from the last commit, and build the README's program on it
+    /// Install the binary as the README says, and build its program beside the checkout
+    Checkout,
+    /// The same from the last commit
     Git,
     /// The same from the crates that `cargo package` builds
     Crates,
@@ -47,12 +49,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let metadata = shell::read(&mut cargo("metadata --no-deps --format-version 1"))?;
     let mut crates = serde_json::from_str::<Workspace>(&metadata)?.packages;
     crates.retain(|it| it.publish.is_none());
-    let all = [Part::Features, Part::Git, Part::Crates];
+    let all = [Part::Features, Part::Checkout, Part::Git, Part::Crates];
     for part in if args.parts.is_empty() { &all[..] } else { &args.parts[..] } {
         // Outside the checkout, so that nothing of it is found by accident.
         let folder = tempfile::tempdir()?;
         match part {
             Part::Features => check_features(&crates)?,
+            Part::Checkout => use_from_checkout(folder.path())?,
             Part::Git => use_from_git(folder.path())?,
             Part::Crates => use_from_crates(&crates, folder.path())?,
         }
@@ -70,10 +73,21 @@ fn check_features(crates: &[Crate]) -> Result<()> {
     Ok(())
 }
 
+fn use_from_checkout(folder: &Path) -> Result<()> {
+    let (root, readme) = (shell::workspace_root(), fs::read_to_string("README.md")?);
+    let install = readme.lines().find(|line| line.starts_with("cargo install "));
+    let words = install.context("the README installs nothing")?.trim_start_matches("cargo ");
+    use_binary(folder, &mut cargo_in(root, words))?;
+    use_library(folder, &format!("path = {:?}", root.join("crates/rowonce")))
+}
+
 fn use_from_git(folder: &Path) -> Result<()> {
     let url = format!("file://{}", shell::workspace_root().display());
-    use_binary(folder, cargo_in(folder, "install rowonce-cli --locked --git").arg(&url))?;
-    use_library(folder, &format!("git = {url:?}"))
+    // Without it, cargo would take the shared build of an earlier commit for this one's.
+    let commit = shell::read(&mut command("git", "rev-parse HEAD"))?;
+    let words = format!("install rowonce-cli --locked --rev {commit} --git");
+    use_binary(folder, cargo_in(folder, &words).arg(&url))?;
+    use_library(folder, &format!("git = {url:?}, rev = {:?}", commit.trim()))
 }
 
 fn use_from_crates(crates: &[Crate], folder: &Path) -> Result<()> {
