@@ -1,5 +1,6 @@
 //! Secrets, which come from files and variables so that they stay out of the process list.
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -9,8 +10,10 @@ const KEY_VARIABLE: &str = "ROWONCE_SECRET_KEY";
 const KEY_FILE: &str = "secret.key";
 
 pub(crate) fn read(path: &Path) -> Result<String> {
-    rowonce_load::read_text(path)
-        .map_err(|error| anyhow!("cannot read {}: {error}; check its path", path.display()))
+    rowonce_load::read_text(path).map_err(|error| {
+        let way_out = if error.kind() == ErrorKind::Other { "" } else { "; check its path" };
+        anyhow!("cannot read {}: {error}{way_out}", path.display())
+    })
 }
 
 /// The name of the file or else of the variable, and its text.

@@ -57,7 +57,7 @@ pub(super) fn unreachable(error: &(dyn Error + 'static), origin: &Uri) -> Status
         Some(tls) => Status::new(
             Code::FailedPrecondition,
             format_args!(
-                "TLS with {origin} failed ({tls}); check the URL, and that its certificate is trusted"
+                "TLS with {origin} failed ({tls}); check the URL, and that its certificate is trusted, as by --ca-cert"
             ),
         ),
         None => Status::new(
