@@ -375,7 +375,7 @@ def test_a_run_cut_by_sigkill_finishes_with_no_row_lost_or_doubled(
             time.sleep(rng.random() * 0.002)
     with serve("--files-root", root) as server:
         job.api.connect(server)
-        assert f"{files * rows} rows from {files} files" in job.wait(run)
+        assert f"{files * rows:,} rows from {files} files" in job.wait(run)
         job.run()
         assert job.ids() == list(range(files * rows))
         assert (job.tables(), os.listdir(folder.path)) == (["t"], [])

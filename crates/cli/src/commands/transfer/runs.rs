@@ -86,17 +86,18 @@ pub(super) async fn start(api: &Api, args: Start) -> Result<()> {
         }),
     };
     let earlier = runs_of(api, &parent, &ACTIVE, false, usize::MAX).await?;
-    let StartManualTransferRunsResponse { mut runs } =
-        api.ask(StartManualTransferRunsRequest { parent, time: Some(time) }).await?;
+    let StartManualTransferRunsResponse { mut runs } = api
+        .ask(StartManualTransferRunsRequest { parent: parent.clone(), time: Some(time) })
+        .await?;
     ensure!(!runs.is_empty(), "the schedule has no run between those times; widen them");
     let count = output::count(runs.len() as u64, "run");
     output::note(format_args!("Queued {count} into {}", api.destination));
     if let Some(first) = earlier.last() {
-        let (id, count) =
-            (last_id(&first.name), output::count(earlier.len() as u64, "earlier run"));
         output::note(format_args!(
-            "The config has {count} not yet ended; `rowonce transfer logs {} {id}` shows how far the oldest is",
-            last_id(first.name.split("/runs/").next().unwrap_or_default())
+            "The config has {} not yet ended; `rowonce transfer logs {} {}` shows the oldest",
+            output::count(earlier.len() as u64, "earlier run"),
+            last_id(&parent),
+            last_id(&first.name)
         ));
     }
     if args.wait {
