@@ -83,11 +83,10 @@ fn use_from_checkout(folder: &Path) -> Result<()> {
 
 fn use_from_git(folder: &Path) -> Result<()> {
     let url = format!("file://{}", shell::workspace_root().display());
-    // Without it, cargo would take the shared build of an earlier commit for this one's.
-    let commit = shell::read(&mut command("git", "rev-parse HEAD"))?;
-    let words = format!("install rowonce-cli --locked --rev {commit} --git");
-    use_binary(folder, cargo_in(folder, &words).arg(&url))?;
-    use_library(folder, &format!("git = {url:?}, rev = {:?}", commit.trim()))
+    let mut install = cargo_in(folder, "install rowonce-cli --locked --git");
+    // In the shared folder, cargo would take the checkout's build for this one and compile nothing.
+    use_binary(folder, install.arg(&url).env("CARGO_TARGET_DIR", folder.join("target")))?;
+    use_library(folder, &format!("git = {url:?}"))
 }
 
 fn use_from_crates(crates: &[Crate], folder: &Path) -> Result<()> {
